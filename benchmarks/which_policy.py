@@ -6,8 +6,8 @@ import numpy as np
 
 import jaxduel as jd
 from benchmarks.harness import Case, in_fresh_process, print_table, simulation_seconds
-from jaxduel import catalogue
-from jaxduel.cli.specs import parse_spec
+from jaxduel.config import catalogue
+from jaxduel.config.specs import parse_spec
 from tests.reference.matrices import arithmetic
 
 _N_SEEDS = 48

@@ -7,14 +7,13 @@ if TYPE_CHECKING:
     from jaxduel import data, envs, models, policies, testing, theory
     from jaxduel.core.contract import Context, Environment, Feedback, Model, Policy, Spec
     from jaxduel.core.pytree import static
-    from jaxduel.engine.grid import grid
     from jaxduel.engine.keys import run_key
-    from jaxduel.engine.live.learner import Learner
     from jaxduel.engine.rollout import rollout
-    from jaxduel.engine.simulate import simulate
-    from jaxduel.engine.tune import tune
-    from jaxduel.results.results import Results
-    from jaxduel.results.store import load
+    from jaxduel.learner.learner import Learner
+    from jaxduel.results.results import Results, load
+    from jaxduel.search.grid import grid
+    from jaxduel.search.tune import tune
+    from jaxduel.simulation import simulate
 
 __all__ = [
     "Context",
@@ -45,18 +44,18 @@ _HOMES = {
     "Context": "core.contract",
     "Environment": "core.contract",
     "Feedback": "core.contract",
-    "Learner": "engine.live.learner",
+    "Learner": "learner.learner",
     "Model": "core.contract",
     "Policy": "core.contract",
     "Results": "results.results",
     "Spec": "core.contract",
-    "grid": "engine.grid",
-    "load": "results.store",
+    "grid": "search.grid",
+    "load": "results.results",
     "rollout": "engine.rollout",
     "run_key": "engine.keys",
-    "simulate": "engine.simulate",
+    "simulate": "simulation",
     "static": "core.pytree",
-    "tune": "engine.tune",
+    "tune": "search.tune",
 }
 
 

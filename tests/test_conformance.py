@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel import catalogue
+from jaxduel.config import catalogue
 
 _RNG = np.random.default_rng(0)
 _MATRIX = [[0.5, 0.7, 1.0], [0.3, 0.5, 0.6], [0.0, 0.4, 0.5]]

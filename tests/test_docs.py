@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from jaxduel.cli import choices, data_flags, main, reproduce, run
-from jaxduel.cli.sweep_file import read_sweep
+from jaxduel.config.sweep_file import read_sweep
 from jaxduel.studies import study
 
 ROOT = Path(__file__).parents[1]

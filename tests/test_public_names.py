@@ -12,8 +12,8 @@ from pathlib import Path
 
 import jaxduel as jd
 from jaxduel.cli import main
+from jaxduel.config.labels import describe
 from jaxduel.core.pytree import Pytree, options
-from jaxduel.engine.labels import describe
 
 SNAPSHOT = Path(__file__).with_name("public_names.txt")
 REWRITE = "python tests/test_public_names.py"

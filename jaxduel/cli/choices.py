@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import jaxduel as jd
-from jaxduel import catalogue
 from jaxduel.cli import data_flags, default_policies
 from jaxduel.cli.advice import keywords_as_flags
-from jaxduel.cli.specs import parse_spec
+from jaxduel.config import catalogue
+from jaxduel.config.specs import parse_spec
 from jaxduel.data.origin import Origin
 
 # Saha (2021): the Intermediate instance, on fixed arms so that RUCB can take part.

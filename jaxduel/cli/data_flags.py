@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from jaxduel.cli.specs import whole_number
+from jaxduel.config.specs import whole_number
 
 FILE_HELP = "a matrix, a log of comparisons, PrefLib ballots or a LETOR file"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxduel.cli import data_flags
 from jaxduel.cli.advice import keywords_as_flags
-from jaxduel.cli.specs import whole_number
+from jaxduel.config.specs import whole_number
 
 _DESCRIPTION = """\
 Prints a file's size and coverage, its winners under each concept, how transitive it is, and

@@ -12,7 +12,8 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from jaxduel import Environment, Model, Policy, catalogue
+    from jaxduel import Environment, Model, Policy
+    from jaxduel.config import catalogue
 
     kinds = {
         "Environments (--env)": Environment,
@@ -28,7 +29,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _entry(cls: type) -> str:
-    from jaxduel import catalogue
+    from jaxduel.config import catalogue
 
     first_line = (cls.__doc__ or "").strip().partition("\n")[0]
     options = [f"{name}={_spelling(value)}" for name, value in catalogue.defaults(cls).items()]

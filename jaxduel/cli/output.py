@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 from jaxduel.cli.summaries import ignore_undefined_identification
-from jaxduel.results import style
+from jaxduel.plots import style
 from jaxduel.results.results import Results
 
 

@@ -31,7 +31,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from jaxduel.results.store import load
+    from jaxduel.results.results import load
 
     # `present` reports missing runs itself, below the table.
     warnings.filterwarnings("ignore", ".* runs are missing", RuntimeWarning)
@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def stored_folders(top: Path) -> list[Path]:
     """`top` if it holds a sweep, and its folder for each of a list of horizons, shortest first."""
-    from jaxduel.results.manifest import NAME
+    from jaxduel.store.manifest import NAME
 
     inner = sorted(top.glob(HORIZON_FOLDER.format("*")), key=lambda path: (len(path.name), path))
     return [folder for folder in (top, *inner) if (folder / NAME).exists()]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from jaxduel.cli.specs import whole_number
+from jaxduel.config.specs import whole_number
 
 _DESCRIPTION = """\
 Runs a paper's experiments, draws them, and gives each of its claims a computed verdict:
@@ -39,7 +39,7 @@ def execute(args: argparse.Namespace) -> int:
 
     from jaxduel.cli import compile_cache, output
     from jaxduel.core import checks
-    from jaxduel.results import style
+    from jaxduel.plots import style
     from jaxduel.studies import figure, report, running, study
 
     if args.seeds is not None:

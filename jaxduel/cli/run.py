@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxduel.cli import data_flags
 from jaxduel.cli.console import tell
-from jaxduel.cli.specs import whole_number
+from jaxduel.config.specs import whole_number
 
 if TYPE_CHECKING:
     from jaxduel.results.results import Results

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from jaxduel.cli import report
 
 if TYPE_CHECKING:
-    from jaxduel.cli.sweep_file import Sweep
+    from jaxduel.config.sweep_file import Sweep
     from jaxduel.results.results import Results
 
 _DESCRIPTION = """\
@@ -56,7 +56,7 @@ def execute(args: argparse.Namespace) -> int:
 def _simulate(args: argparse.Namespace) -> dict[Path, "Results"]:
     import jaxduel as jd
     from jaxduel.cli import cluster, compile_cache
-    from jaxduel.cli.sweep_file import read_sweep
+    from jaxduel.config.sweep_file import read_sweep
 
     compile_cache.keep_compiled_programs()
     sweep = read_sweep(args.file)
@@ -83,8 +83,8 @@ def _simulate(args: argparse.Namespace) -> dict[Path, "Results"]:
 
 def _check_one_experiment(sweep: "Sweep", top: Path, asked: dict[Path, int]) -> None:
     """The file must suit every horizon, stored or asked for, before any of them runs."""
-    from jaxduel.engine.simulate import checked_plan
-    from jaxduel.results import manifest
+    from jaxduel.simulation import checked_plan
+    from jaxduel.store import manifest
 
     found = {folder: manifest.read(folder) for folder in report.stored_folders(top)}
     stored = {folder: each["horizon"] for folder, each in found.items() if each}

@@ -1,5 +1,5 @@
 """Readers of preference data, which end in an environment."""
 
-from jaxduel.data.reading import read
+from jaxduel.data.readers.reading import read
 
 __all__ = ["read"]

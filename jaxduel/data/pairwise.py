@@ -64,7 +64,7 @@ class PairwiseData(abc.ABC):
 
         `top` and `arms` are as in `to_env`; named arms keep the order given.
         """
-        from jaxduel.data.matrix_plot import plot_matrix  # matplotlib is slow to import
+        from jaxduel.plots.matrix import plot_matrix  # matplotlib is slow to import
 
         shown = chosen_arms(self._tally, top, arms, ridge)
         if arms is None:

@@ -11,11 +11,11 @@ from typing import Any
 
 import jax
 
-from jaxduel.engine import configuration, sizing, worker
+from jaxduel.engine import fingerprint, sizing, worker
 from jaxduel.engine.parcel import Parcel
 from jaxduel.engine.tile import Job, run_tiles
 from jaxduel.engine.units import Unit
-from jaxduel.results.tiles import Runs
+from jaxduel.store.tiles import Runs
 
 with warnings.catch_warnings():
     # In a notebook without ipywidgets, this import warns whether or not a bar is wanted.
@@ -94,7 +94,7 @@ def on_executor(
             if len(parcel.pickled) > _BYTES_SENT_WITH_A_TASK:
                 parcels[key] = executor.submit(_same, parcel, pure=False)
         executor = executor.get_executor(pure=False)
-    ours = {"x64": jax.enable_x64.value, "versions": configuration.versions()}
+    ours = {"x64": jax.enable_x64.value, "versions": fingerprint.versions()}
 
     def submit(unit: Unit) -> futures.Future[Runs]:
         settings = jobs[unit.job]._asdict() | ours

@@ -6,23 +6,49 @@ every helper that is called and every constant that is closed over does.
 
 import functools
 import hashlib
+import importlib.metadata
+import platform
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jaxlib
 import numpy as np
 from jax.extend import core
 
 from jaxduel.core.contract import Context, Environment, Feedback, Policy
-from jaxduel.engine import play, tile
+from jaxduel.engine import play, sizing, tile
 
 # Parameters of an operation that say where it came from, and not what it does.
 _COSMETIC = frozenset({"name", "debug_info", "ctx_mesh"})
 # A program repeats a few types thousands of times, and spelling one is slow.
 _text = functools.cache(str)
 _type_text = functools.lru_cache(maxsize=4096)(lambda aval: aval.str_short())
+
+
+def versions() -> dict[str, Any]:
+    """Of the libraries that trace a program."""
+    return {"jaxduel": _our_version(), "jax": jax.__version__}
+
+
+def writer() -> dict[str, Any]:
+    return {
+        **versions(),
+        "jaxlib": jaxlib.__version__,
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+        "device": f"{sizing.devices()[0].device_kind} ({platform.machine()})",
+    }
+
+
+@functools.cache
+def _our_version() -> str | None:
+    try:
+        return importlib.metadata.version("jaxduel")
+    except importlib.metadata.PackageNotFoundError:
+        return None
 
 
 def fingerprints(job: tile.Job) -> tuple[str, dict[str, str]]:

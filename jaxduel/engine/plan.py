@@ -7,13 +7,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from jaxduel.config import description
 from jaxduel.core.contract import Environment, Policy
-from jaxduel.engine import configuration, play, sizing
+from jaxduel.engine import fingerprint, play, sizing
 from jaxduel.engine.fingerprint import fingerprints
 from jaxduel.engine.survey import by_program, survey_group
 from jaxduel.engine.tile import Job
-from jaxduel.results import manifest
-from jaxduel.results.collect import check_results_fit
+from jaxduel.store import manifest
+from jaxduel.store.collect import check_results_fit
 
 MAX_JOBS = 1_000_000
 
@@ -76,9 +77,9 @@ def make_plan(
         "seed": seed,
         "dtype": dtype.name,
         "record": list(record),
-        "writers": [configuration.writer()],
-        "envs": configuration.entries(envs),
-        "policies": configuration.entries(policies),
+        "writers": [fingerprint.writer()],
+        "envs": description.entries(envs),
+        "policies": description.entries(policies),
         "jobs": [entries[number] for number in range(n_jobs)],
         "checkpoints": rounds.tolist(),
     }

@@ -23,21 +23,6 @@ class Run(NamedTuple):
     arms_valid: jax.Array
 
 
-class Shapes(NamedTuple):
-    run: Run
-    traces: dict[str, jax.ShapeDtypeStruct]  # one round of every trace on offer
-
-
-def survey(env: Environment, policy: Policy, spec: Spec) -> Shapes:
-    """Runs both `init`s on the real hyper-parameters, so that they can refuse; compiles nothing."""
-
-    def shapes() -> Shapes:
-        run = start(env, policy, spec, jax.random.key(0))
-        return Shapes(run, blank_traces(env, policy, spec, run))  # type: ignore[arg-type]
-
-    return jax.eval_shape(shapes)
-
-
 def start(env: Environment, policy: Policy, spec: Spec, key: jax.Array) -> Run:
     streams = split_streams(key)
     env_state = env.init(streams.instance, spec)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Environment, Policy, Spec
 from jaxduel.engine import play
+from jaxduel.engine.survey import survey
 
 
 class Rollout(NamedTuple):
@@ -34,7 +35,7 @@ def rollout(
     check_instance("env", env, Environment)
     check_instance("policy", policy, Policy)
     spec = env.spec(horizon)
-    offered = play.survey(env, policy, spec).traces
+    offered = survey(env, policy, spec).traces
     return _rollout(env, policy, spec, key, play.checked_record(record, list(offered)))
 
 

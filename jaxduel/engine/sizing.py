@@ -8,9 +8,9 @@ from typing import Any
 import jax
 
 from jaxduel.core.contract import Spec
-from jaxduel.engine.play import Shapes
+from jaxduel.engine.survey import Shapes
 from jaxduel.engine.tile import RECORDED_ROUNDS_A_CALL, STOPS_A_CALL
-from jaxduel.results import memory
+from jaxduel.store import memory
 
 # Small enough to spread 50 seeds over the cores, and to keep a tile in a core's cache.
 _CPU_TILE = 16

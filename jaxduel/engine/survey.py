@@ -1,7 +1,7 @@
 """Checks every pair before anything runs, and traces a whole grid once where that is enough."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import jax
 import numpy as np
@@ -10,6 +10,21 @@ from jaxduel.core.contract import Environment, Policy, Spec
 from jaxduel.engine import play
 
 Pair = tuple[Environment, Policy, Spec]
+
+
+class Shapes(NamedTuple):
+    run: play.Run
+    traces: dict[str, jax.ShapeDtypeStruct]  # one round of every trace on offer
+
+
+def survey(env: Environment, policy: Policy, spec: Spec) -> Shapes:
+    """Runs both `init`s on the real hyper-parameters, so that they can refuse; compiles nothing."""
+
+    def shapes() -> Shapes:
+        run = play.start(env, policy, spec, jax.random.key(0))
+        return Shapes(run, play.blank_traces(env, policy, spec, run))  # type: ignore[arg-type]
+
+    return jax.eval_shape(shapes)
 
 
 def by_program(pairs: Sequence[Pair]) -> list[list[int]]:
@@ -22,7 +37,7 @@ def by_program(pairs: Sequence[Pair]) -> list[list[int]]:
     return list(groups.values())
 
 
-def survey_group(group: Sequence[Pair]) -> play.Shapes:
+def survey_group(group: Sequence[Pair]) -> Shapes:
     """The shapes that pairs of one program share. Any pair's `init` may refuse."""
     # Neither `init` sees the other's fields, so each side varies against one of the other.
     env, policy, _ = group[0]
@@ -34,7 +49,7 @@ def survey_group(group: Sequence[Pair]) -> play.Shapes:
     return _survey_each(group)
 
 
-def _survey_each(group: Sequence[Pair]) -> play.Shapes:
+def _survey_each(group: Sequence[Pair]) -> Shapes:
     """One survey stands for all, unless `init` looks at a value in which the pairs differ."""
     looks: list[None] = []
 
@@ -44,12 +59,12 @@ def _survey_each(group: Sequence[Pair]) -> play.Shapes:
 
     if len(group) > 1:
         try:
-            shapes = play.survey(*jax.tree.map(hidden_if_varied, *group))
+            shapes = survey(*jax.tree.map(hidden_if_varied, *group))
             if not looks:
                 return shapes
         except Exception:  # a fault that is not of our making comes again below
             pass
-    return [play.survey(*pair) for pair in group][-1]
+    return [survey(*pair) for pair in group][-1]
 
 
 def _hidden(looks: list[None]) -> Any:

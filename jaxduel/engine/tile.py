@@ -12,8 +12,7 @@ import numpy as np
 from jaxduel.core.contract import Environment, Policy, Spec
 from jaxduel.engine import play
 from jaxduel.engine.keys import run_key
-from jaxduel.results.failures import Failure
-from jaxduel.results.tiles import Runs
+from jaxduel.store.tiles import Failure, Runs
 
 # A call to the device cannot be interrupted, so each is sized to take about this long. Where a
 # call ends is an argument of the program, and changes no result.

@@ -12,10 +12,10 @@ from typing import Any
 
 import jax
 
-from jaxduel.engine import configuration, sizing
+from jaxduel.engine import fingerprint, sizing
 from jaxduel.engine.parcel import Parcel
 from jaxduel.engine.tile import Job, run_tiles
-from jaxduel.results.tiles import Runs
+from jaxduel.store.tiles import Runs
 
 _turns = itertools.count()
 _this_thread = threading.local()
@@ -46,7 +46,7 @@ def run_sent(env: Parcel, policy: Parcel, settings: dict[str, Any], tiles: range
 
 
 def _check_versions(callers: dict[str, Any]) -> None:
-    for name, version in configuration.versions().items():
+    for name, version in fingerprint.versions().items():
         if version != callers[name]:
             raise ValueError(
                 f"a worker has {name} {version} and the caller has {callers[name]}, so their "

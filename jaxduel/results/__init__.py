@@ -1,1 +1,1 @@
-"""Results, their statistics and their plots. Needs no JAX."""
+"""Results, their statistics and their tables. It needs no JAX."""

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxduel.core.choices import check_among
 from jaxduel.results import parameters, statistics
-from jaxduel.results.choices import check_among
 
 _RESAMPLES = 10_000
 _BATCHES = 20

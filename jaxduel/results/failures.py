@@ -1,25 +1,12 @@
 """Why a run was set aside."""
 
-import enum
-
 import pandas as pd
 import xarray as xr
 
+from jaxduel.store.tiles import Failure
+
 _SEEDS_NAMED = 10
 _JOBS_NAMED = 5
-
-
-class Failure(enum.IntEnum):
-    """Stored sweeps hold these codes, so none may ever change."""
-
-    NONE = 0
-    NON_FINITE = 1
-    ARM_OUT_OF_RANGE = 2
-    MISSING = 3  # from a partial sweep; not counted as failed
-
-    @property
-    def cause(self) -> str:
-        return ("finished", "went non-finite", "picked an arm out of range", "is missing")[self]
 
 
 def describe_failures(failures: pd.DataFrame) -> list[str]:

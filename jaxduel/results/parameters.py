@@ -1,13 +1,13 @@
 """A grid's parameters: the extra coordinates on `env` and `policy`, null outside the grid."""
 
-import numbers
 from collections.abc import Collection, Iterable
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from jaxduel.results.choices import check_among
+from jaxduel.core.choices import check_among
+from jaxduel.store.collect import is_number
 
 _DIMS = ("env", "policy")
 
@@ -39,10 +39,6 @@ def levels(values: Iterable[Any]) -> list[Any]:
     """The distinct values: numbers rising, anything else in the order given."""
     distinct = list(dict.fromkeys(value for value in values if value is not None))
     return sorted(distinct) if all(map(is_number, distinct)) else distinct
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def value_text(value: Any) -> str:

@@ -1,6 +1,7 @@
 """What a simulation returns."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from jaxduel.results import comparison, display, identification, parameters, statistics, tables
-from jaxduel.results.failures import Failure
+from jaxduel.results.failures import describe_missing
 from jaxduel.results.tidy import tidy
+from jaxduel.store import folder
+from jaxduel.store.tiles import Failure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,9 +127,7 @@ class Results:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a folder that `load` opens. A folder that holds other results is refused."""
-        from jaxduel.results.store import save  # which imports this module
-
-        save(self._curves, self._traces, path)
+        folder.save(self._curves, self._traces, path)
 
     def plot(
         self,
@@ -155,7 +156,7 @@ class Results:
         Returns:
             The Axes, or a flat array of them for several environments.
         """
-        from jaxduel.results.regret_plot import plot_regret  # matplotlib is slow to import
+        from jaxduel.plots.regret import plot_regret  # matplotlib is slow to import
 
         return plot_regret(
             self._curves,
@@ -183,7 +184,7 @@ class Results:
         Settings that differ only in `name` share a line, and policies outside its grid are
         horizontal. `logx=None` picks the scale that suits the values. The rest is as in `plot`.
         """
-        from jaxduel.results.parameter_plot import plot_parameter
+        from jaxduel.plots.parameter import plot_parameter
 
         return plot_parameter(self._final, self._failed, name, ax, env=env, logx=logx, logy=logy)
 
@@ -202,7 +203,7 @@ class Results:
         Nothing else may vary: `env` and `policy` choose by label, and `where` fixes other
         parameters, as in `{"model.ridge": 1.0}`. The lowest cell is framed.
         """
-        from jaxduel.results.heatmap import plot_heatmap
+        from jaxduel.plots.heatmap import plot_heatmap
 
         return plot_heatmap(
             self._final, self._failed, x, y, ax, env=env, policy=policy, where=where or {}
@@ -219,7 +220,7 @@ class Results:
 
         The share is on a log scale, to show the tail that a mean hides. The rest is as in `plot`.
         """
-        from jaxduel.results.distribution_plot import plot_distribution
+        from jaxduel.plots.distribution import plot_distribution
 
         return plot_distribution(self._final, self._failed, ax, env=env, logx=logx)
 
@@ -233,7 +234,7 @@ class Results:
         logx: bool = False,
     ) -> Any:
         """Draws `identification_curve` with 95% intervals, and a line at `level`, as in `plot`."""
-        from jaxduel.results.identification_plot import plot_identification
+        from jaxduel.plots.identification import plot_identification
 
         share = identification.shares(self._curves, tolerance)
         return plot_identification(
@@ -254,7 +255,7 @@ class Results:
         It needs `record=["arms", "winner", "episode", "replay_length"]`, and returns two Axes.
         With `replays=False` it needs the first two, suits any policy, and returns one.
         """
-        from jaxduel.results.timeline import plot_timeline
+        from jaxduel.plots.timeline import plot_timeline
 
         return plot_timeline(
             self._traces, self.regret, ax, env=env, policy=policy, seed=seed, replays=replays
@@ -278,6 +279,18 @@ class Results:
     def _failed(self) -> xr.DataArray:
         # A run that a partial sweep lacks is NaN too, but did not fail.
         return self._curves["failure"].isin([Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE])
+
+
+def load(path: str | os.PathLike[str]) -> Results:
+    """Opens a folder from `simulate(..., out=)`, `jaxduel sweep` or `Results.save`.
+
+    The sweep may be partial, or still running. Runs that it lacks give a warning and NaN regret,
+    and are listed in `Results.missing`. Nothing in the folder changes.
+    """
+    results = Results(*folder.read(path))
+    if message := describe_missing(results._curves["failure"]):
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return results
 
 
 def _listed(chosen: xr.DataArray) -> pd.DataFrame:

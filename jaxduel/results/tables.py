@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxduel.core.choices import check_among
 from jaxduel.results import parameters
-from jaxduel.results.choices import check_among
 from jaxduel.results.statistics import REGRET_COLUMNS
 
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r\n]")

@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from jaxduel.results import statistics, style
+from jaxduel.plots import style
+from jaxduel.results import statistics
 from jaxduel.studies.panels import Panel
 from jaxduel.studies.study import Study
 from jaxduel.studies.verdicts import Regrets

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxduel import catalogue
+from jaxduel.config import catalogue
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.engine.checkpoints import checkpoint_rounds

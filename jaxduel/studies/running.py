@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from jaxduel.core.contract import Environment, Policy
-from jaxduel.engine import play
-from jaxduel.engine.simulate import simulate
+from jaxduel.engine.survey import survey
+from jaxduel.simulation import simulate
 from jaxduel.studies.panels import Case, Panel, Schedule, identity
 from jaxduel.studies.study import Study
 from jaxduel.studies.tables import inside
@@ -22,7 +22,7 @@ def run(studies: Sequence[Study]) -> list[Regrets]:
         distinct.setdefault(identity(case), (place, case))
     for place, (env, policy, schedule) in distinct.values():
         with inside(place):
-            play.survey(env, policy, env.spec(schedule.horizon))
+            survey(env, policy, env.spec(schedule.horizon))
 
     curves: _Curves = {}
     for envs, policies, schedule in _batches(list(distinct.values())):

@@ -10,6 +10,7 @@ from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Environment, Feedback, Policy, Spec
 from jaxduel.engine import play
 from jaxduel.engine.keys import round_keys
+from jaxduel.engine.survey import survey
 
 
 class Reduction(NamedTuple):
@@ -41,7 +42,7 @@ def gumbel_reduction(env: Environment, policy: Policy, key: jax.Array, horizon: 
     spec = env.spec(horizon)
     if spec.subset_size != 2:
         raise ValueError(f"the reduction is for duels, not subset_size={spec.subset_size}")
-    env_state = play.survey(env, policy, spec).run.env_state
+    env_state = survey(env, policy, spec).run.env_state
     if "scores" not in jax.eval_shape(env.diagnostics, env_state):
         raise ValueError(
             f"the reduction needs arms with scores, and {type(env).__name__} has no 'scores' "

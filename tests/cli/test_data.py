@@ -9,7 +9,7 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import choices, compile_cache, data_flags, output
 from jaxduel.cli.main import main
-from jaxduel.cli.sweep_file import read_sweep
+from jaxduel.config.sweep_file import read_sweep
 from jaxduel.data.comparisons import ComparisonData
 
 LOG = """\

@@ -8,8 +8,8 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import compile_cache, output
 from jaxduel.cli.main import main
-from jaxduel.cli.sweep_file import read_sweep
-from jaxduel.engine import configuration
+from jaxduel.config import description
+from jaxduel.config.sweep_file import read_sweep
 from tests.engine.small_sweep import TOML, P, assert_same, contents, sweep
 
 COMMAND = ["sweep", "sweep.toml", "--out", "out"]
@@ -90,7 +90,7 @@ def test_a_model_in_a_grid_goes_by_its_label():
     policies = read_sweep(Path("sweep.toml")).policies
     models = ["Logistic", "Logistic(exact=True)"]
     assert list(policies) == [f"Ours (model={model}, model.ridge=3)" for model in models]
-    assert [entry["grid"]["model"] for entry in configuration.entries(policies)] == models
+    assert [entry["grid"]["model"] for entry in description.entries(policies)] == models
     assert [(p.model.exact, p.model.ridge) for p in policies.values()] == [(False, 3), (True, 3)]
 
 

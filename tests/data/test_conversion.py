@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit
 
 import jaxduel as jd
+from jaxduel.config.labels import describe
 from jaxduel.data import conversion
 from jaxduel.data.periods import split_dates
-from jaxduel.engine.labels import describe
 from tests.data.logs import WINS, log_of, rows_of
 
 DATA = log_of(rows_of(WINS))

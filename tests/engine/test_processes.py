@@ -15,8 +15,8 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import cluster, compile_cache
 from jaxduel.cli.main import main
-from jaxduel.engine import configuration
-from jaxduel.results import tiles
+from jaxduel.engine import fingerprint
+from jaxduel.store import tiles
 from tests.engine.small_sweep import POLICIES, TOML, assert_same, sweep
 
 pytestmark = [pytest.mark.optimised, pytest.mark.usefixtures("no_quick_programs")]
@@ -155,12 +155,12 @@ def test_a_thread_pool_is_used_and_left_open():
 
 @pytest.mark.parametrize("library", ["jaxduel", "jax"])
 def test_a_worker_with_another_version_is_refused(library, monkeypatch):
-    callers = configuration.versions()
+    callers = fingerprint.versions()
     answers = iter([callers | {library: "0.0"}])
 
     class Older(ThreadPoolExecutor):
         def submit(self, *task):
-            monkeypatch.setattr(configuration, "versions", answers.__next__)
+            monkeypatch.setattr(fingerprint, "versions", answers.__next__)
             return super().submit(*task)
 
     with Older(1) as pool, pytest.raises(ValueError, match=f"worker has {library} 0.0 and the"):

@@ -10,7 +10,7 @@ import pytest
 
 import jaxduel as jd
 from jaxduel.engine import dispatch
-from jaxduel.results import memory, tiles
+from jaxduel.store import memory, tiles
 from tests.engine.small_sweep import ENV, POLICIES, UNIFORM, P, assert_same, contents, sweep
 
 MINE = """

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxduel as jd
-from jaxduel import catalogue
 from jaxduel.cli import choices, compile_cache
 from jaxduel.cli.main import main
+from jaxduel.config import catalogue
 from jaxduel.envs import (
     RandomMatrix,
     insignificant_switches,

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
+from jaxduel.config.labels import describe
 from jaxduel.core.pytree import options
-from jaxduel.engine.labels import describe
 from jaxduel.envs import Matrix
 
 # Arm 1 wins, with gaps 0.25 to arm 0 and 0.125 to arm 2.

@@ -10,8 +10,8 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import jaxduel as jd
-from jaxduel import catalogue
-from jaxduel.cli.specs import parse_spec
+from jaxduel.config import catalogue
+from jaxduel.config.specs import parse_spec
 from jaxduel.models import Neural
 from tests.reference.neural import NeuralModel
 

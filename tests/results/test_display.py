@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from jaxduel.results.failures import Failure
+from jaxduel.store.tiles import Failure
 
 
 def page(results):

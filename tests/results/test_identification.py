@@ -11,7 +11,7 @@ import scipy.stats
 
 import jaxduel as jd
 from jaxduel.results import display
-from jaxduel.results.failures import Failure
+from jaxduel.store.tiles import Failure
 
 pytestmark = pytest.mark.filterwarnings("error")
 nan = np.nan
@@ -104,7 +104,7 @@ def test_a_von_neumann_winner_that_may_be_a_mixture_gives_no_share(judged):
 
 def test_the_first_stored_format_has_it():
     with pytest.warns(RuntimeWarning, match="missing"):
-        results = jd.load(Path(__file__).with_name("stored_sweep_v1"))
+        results = jd.load(Path(__file__).parents[1] / "store" / "stored_sweep_v1")
     np.testing.assert_array_equal(results.identification()["share"], [0, nan])
     assert results.identification(tolerance=0.125)["comparisons"].tolist() == [2, pd.NA]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxduel.results.families import find_families
+from jaxduel.plots.families import find_families
 
 nan = np.nan
 

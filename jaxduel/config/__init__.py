@@ -1,0 +1,1 @@
+"""From names to environments, policies and sweeps, and back."""

@@ -1,0 +1,142 @@
+"""Builds environments, policies and models from a name and a dict of options."""
+
+import dataclasses
+import difflib
+import importlib
+import inspect
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from jaxduel.config.labels import describe
+from jaxduel.core import pytree
+from jaxduel.core.checks import check_choice
+from jaxduel.core.contract import Environment, Model, Policy
+
+_PACKAGES: dict[type, str] = {Environment: "envs", Policy: "policies", Model: "models"}
+
+
+def shipped(kind: type) -> dict[str, Any]:
+    """Our classes of this kind, and our functions that return one, by name."""
+    package = importlib.import_module(f"jaxduel.{_PACKAGES[kind]}")
+    exported = {name: getattr(package, name) for name in package.__all__}
+    return {name: value for name, value in exported.items() if _is_subclass(_made_by(value), kind)}
+
+
+def find(kind: type, name: str) -> Any:
+    """The class or function with this name, in any letter case, or at this import path."""
+    if "." in name:
+        return _imported(kind, name)
+    classes = {known.lower(): cls for known, cls in shipped(kind).items()}
+    if name.lower() not in classes:
+        check_choice(kind.__name__.lower(), name, classes)
+    return classes[name.lower()]
+
+
+def build(kind: type, name: str, options: Mapping[str, Any]) -> Any:
+    """An `Environment`, `Policy` or `Model`, whichever `kind` is.
+
+    An option that is a model or a policy takes a name, or a dict of its options with its name
+    under "name". Without a name, those options change the default one.
+    """
+    cls = find(kind, name)
+    checked = arguments(cls, options)
+    if missing := missing_options(cls, options):
+        raise ValueError(f"{cls.__name__} needs a value for {' and '.join(missing)}")
+    return cls(**checked)
+
+
+def arguments(cls: type, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options as the constructor of `cls` takes them."""
+    fields = _options(cls)
+    for name in options:
+        check_choice(f"{cls.__name__}'s option", name, fields)
+    return {name: _argument(fields[name], value) for name, value in options.items()}
+
+
+def missing_options(cls: type, options: Mapping[str, Any]) -> list[str]:
+    """The options that have no default and are not given."""
+    unset = {name: field for name, field in _options(cls).items() if name not in options}
+    return [name for name, field in unset.items() if _default(field) is dataclasses.MISSING]
+
+
+def defaults(cls: type) -> dict[str, Any]:
+    """The options that have a default, with that default."""
+    fields, missing = _options(cls), missing_options(cls, {})
+    if missing or inspect.isfunction(cls):
+        return {name: _default(field) for name, field in fields.items() if name not in missing}
+    plain = cls()  # a constructor may fill in what its signature leaves as None
+    return {name: getattr(plain, field.name) for name, field in fields.items()}
+
+
+def label(cls: Any, options: Mapping[str, Any], built: Any) -> str:
+    """The name of what `build` gave. A function's result does not remember its options."""
+    if not inspect.isfunction(cls):
+        return describe(built)
+    listed = ", ".join(f"{name}={value}" for name, value in options.items())
+    return f"{cls.__name__}({listed})" if listed else cls.__name__
+
+
+def _options(cls: Any) -> dict[str, dataclasses.Field[Any]]:
+    if not inspect.isfunction(cls):
+        return pytree.options(cls)
+    parameters = inspect.signature(cls).parameters.values()
+    fields = [(each.name, each.annotation, each.default) for each in parameters]
+    return pytree.options(dataclasses.make_dataclass(cls.__name__, fields))
+
+
+def _made_by(value: Any) -> Any:
+    return value.__annotations__.get("return") if inspect.isfunction(value) else value
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    factory = field.default_factory
+    return field.default if factory is dataclasses.MISSING else factory()
+
+
+def _argument(field: dataclasses.Field[Any], value: Any) -> Any:
+    # Annotations are classes, unions or strings; their text covers all three.
+    types = set(re.findall(r"\w+", str(field.type)))
+    for kind in (Model, Policy):
+        if isinstance(_default(field), kind) or kind.__name__ in types:
+            return _part(kind, field, value)
+    if isinstance(value, Mapping):
+        raise ValueError(f"{field.name} takes a plain value, and has no options of its own")
+    if isinstance(value, float) and value.is_integer() and "int" in types and "float" not in types:
+        return int(value)  # such as 1e6
+    return value
+
+
+def _part(kind: type, field: dataclasses.Field[Any], value: Any) -> Any:
+    usual = _default(field)
+    if value is None and usual is None:
+        return None
+    options = dict(value) if isinstance(value, Mapping) else {"name": value}
+    if "name" in options:
+        return build(kind, str(options.pop("name")), options)
+    if not isinstance(usual, pytree.Pytree):
+        raise ValueError(f"{field.name} has options but no name, and there is no default")
+    return dataclasses.replace(usual, **arguments(type(usual), options))
+
+
+def _imported(kind: type, path: str) -> type:
+    module_name, _, name = path.rpartition(".")
+    # As `python -m` does, and an installed command does not.
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:  # a user's module can raise anything
+        raise ValueError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+    if _is_subclass(getattr(module, name, None), kind):
+        return getattr(module, name)
+    classes = [known for known in dir(module) if _is_subclass(getattr(module, known), kind)]
+    nearest = difflib.get_close_matches(name, classes, n=1, cutoff=0)
+    hint = f" Did you mean {module_name}.{nearest[0]}?" if nearest else ""
+    raise ValueError(f"{module_name} has no jaxduel.{kind.__name__} class named {name!r}.{hint}")
+
+
+def _is_subclass(value: Any, kind: type) -> bool:
+    return isinstance(value, type) and issubclass(value, kind) and value is not kind

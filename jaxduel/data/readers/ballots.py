@@ -1,0 +1,128 @@
+"""PrefLib's ranked ballots, as the number of voters on each side of each pair."""
+
+import itertools
+import re
+from typing import Any
+
+import numpy as np
+
+from jaxduel.core.checks import MAX_ARMS
+from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.readers.cells import MAX_COUNT
+from jaxduel.data.readers.win_table import from_win_table
+from jaxduel.data.text import Line, lines_of, place, quoted, tidy
+
+SUFFIXES = (".soc", ".soi", ".toc", ".toi")
+MAX_PAIRS = 500_000_000  # ranked on one line, over all lines
+
+_HEADING = re.compile(r"#\s*([a-z][a-z ]*?(?: \d{1,9})?)\s*:(.*)", re.IGNORECASE)
+_ITEM = r"(?:\d{1,9}|\{\s*(?:\d{1,9}(?:\s*,\s*\d{1,9})*\s*)?\})"
+_BALLOT = re.compile(rf"\d{{1,15}}\s*:\s*(?:{_ITEM}(?:\s*,\s*{_ITEM})*)?[\s,]*", re.ASCII)
+_OLD_NAME = re.compile(r"(\d{1,9})\s*,(.*)")
+_OLD_TOTALS = re.compile(r"\d+\s*,\s*(\d{1,15})\s*,\s*\d+")
+
+
+def looks_like_preflib(text: str) -> bool:
+    """A matrix made from ballots may have kept their header."""
+    has_header = re.search(r"(?im)^#\s*number alternatives\s*:", text[:10_000])
+    return bool(has_header) and all(
+        ":" in line.text for line in itertools.islice(lines_of(text), 1)
+    )
+
+
+def read_ballots(source: str, text: str, unranked: str) -> ComparisonData:
+    lines = [Line(i, line.strip()) for i, line in enumerate(text.split("\n"), 1) if line.strip()]
+    ballots = [line for line in lines if not line.text.startswith("#")]
+    if ballots and ballots[0].text.isdecimal():
+        headings, ballots = _from_old_format(source, ballots)
+    else:
+        matches = (_HEADING.fullmatch(line.text) for line in lines)
+        headings = {match[1].upper(): match[2].strip() for match in matches if match}
+    instance = _parse(source, headings, ballots)
+    places = {key: arm for arm, key in enumerate(sorted(instance.alternatives_name))}
+    ranked = {key for order in instance.orders for tied in order for key in tied}
+    if unknown := ranked - set(places):
+        line = next(b for b in ballots if unknown & set(_alternatives(b)))
+        key = min(unknown & set(_alternatives(line)))
+        raise ValueError(f"{place(source, line.number)}: the header has no alternative {key}")
+    wins, ties = _tally(instance, places, unranked)
+    names = [instance.alternatives_name[key] for key in places]
+    return from_win_table("ballots", source, names, wins, ties, instance.num_voters)
+
+
+def _alternatives(ballot: Line) -> list[int]:
+    return [int(key) for key in re.findall(r"\d+", ballot.text)[1:]]
+
+
+def _from_old_format(source: str, lines: list[Line]) -> tuple[dict[str, str], list[Line]]:
+    """preflibtools' own reader of the old format cuts names at a comma, and loses `{3}`."""
+    n_arms = int(lines[0].text[:9])
+    _check_size(source, n_arms)
+    if len(lines) < n_arms + 2:
+        raise ValueError(f"{source} ends before its {n_arms} names and its line of totals do")
+    headings = {}
+    for line in lines[1 : n_arms + 1]:
+        if not (match := _OLD_NAME.fullmatch(line.text)):
+            raise _not_a(source, line, "number and a name, such as '1,Ada'")
+        headings[f"ALTERNATIVE NAME {match[1]}"] = match[2].strip()
+    if not (totals := _OLD_TOTALS.fullmatch(lines[n_arms + 1].text)):
+        raise _not_a(source, lines[n_arms + 1], "line of totals, such as '30,30,12'")
+    headings |= {"NUMBER ALTERNATIVES": str(n_arms), "NUMBER VOTERS": totals[1]}
+    ballots = [Line(i, (text + ",").replace(",", ":", 1)) for i, text in lines[n_arms + 2 :]]
+    return headings, ballots
+
+
+def _parse(source: str, headings: dict[str, str], ballots: list[Line]) -> Any:
+    """preflibtools passes over what it does not understand, so the lines are checked first."""
+    from preflibtools.instances import OrdinalInstance
+
+    if (kind := headings.get("DATA TYPE", "toi").lower()) and f".{kind}" not in SUFFIXES:
+        raise ValueError(f"{source} holds PrefLib's {quoted(kind)} data, not soc, soi, toc or toi")
+    names = {key: name for key, name in headings.items() if key.startswith("ALTERNATIVE NAME ")}
+    if not names:
+        raise ValueError(f"{source} has no line such as '# ALTERNATIVE NAME 1: Ada'")
+    _check_size(source, len(names))
+    n_pairs = sum(line.text.count(",") * (line.text.count(",") + 1) // 2 for line in ballots)
+    if n_pairs > MAX_PAIRS:
+        raise ValueError(f"{source} ranks {n_pairs:,} pairs, past the limit of {MAX_PAIRS:,}")
+    if not ballots:
+        raise ValueError(f"{source} has no ballots")
+    for line in ballots:
+        if not _BALLOT.fullmatch(line.text):
+            raise _not_a(source, line, "ballot, such as '12: 3,{1,2}'")
+    instance = OrdinalInstance()
+    header = [f"# {key}: {tidy(name) or key.split()[-1]}" for key, name in names.items()]
+    # Without autocorrect, an order that is on two lines keeps only the second's voters.
+    instance.parse(header + [line.text for line in ballots], autocorrect=True)
+    if instance.num_voters > MAX_COUNT:
+        raise ValueError(f"{source} has more voters than the limit of {MAX_COUNT:,}")
+    for what, found in [("alternatives", len(names)), ("voters", instance.num_voters)]:
+        stated = headings.get(f"NUMBER {what.upper()}") or str(found)
+        if stated != str(found):
+            raise ValueError(f"{source} has {found} {what}, but its header says {stated[:40]}")
+    return instance
+
+
+def _check_size(source: str, n_arms: int) -> None:
+    if not 2 <= n_arms <= MAX_ARMS:
+        raise ValueError(f"{source} has {n_arms:,} alternatives; the limits are 2 and {MAX_ARMS:,}")
+
+
+def _not_a(source: str, line: Line, expected: str) -> ValueError:
+    return ValueError(f"{place(source, line.number)}: {quoted(line.text)} is not a {expected}")
+
+
+def _tally(instance: Any, places: dict[int, int], unranked: str) -> tuple[np.ndarray, np.ndarray]:
+    """`[K, K]` voters who prefer the row to the column, and who rank them level."""
+    wins = np.zeros((len(places),) * 2, np.int64)
+    both = np.zeros_like(wins)  # voters who rank both
+    for order, n_voters in instance.multiplicity.items():
+        # Backwards, so an alternative that is listed twice keeps its higher place.
+        rank_of = {places[key]: rank for rank, tied in [*enumerate(order)][::-1] for key in tied}
+        arms, ranks = np.array(list(rank_of), int), np.array(list(rank_of.values()))
+        wins[arms[:, None], arms] += n_voters * (ranks[:, None] < ranks)
+        both[arms[:, None], arms] += n_voters
+    if unranked == "ignore":
+        return wins, both - wins - wins.T
+    wins += np.diag(both)[:, None] - both
+    return wins, instance.num_voters - wins - wins.T

@@ -1,0 +1,186 @@
+"""Finds what each column of a log holds, from its name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jaxduel.core.checks import check_choice
+from jaxduel.data.readers.log_words import (
+    ARM_WORDS,
+    RESULT_WORDS,
+    SIDES,
+    TIE_WORDS,
+    keyword,
+    sided,
+    sides_of,
+)
+from jaxduel.data.text import first_few, quoted
+
+Named = Mapping[str, Any]  # a role's column, its list of columns, or None for none
+Roles = dict[str, list[int]]
+
+ROLES = (
+    *("first", "second", "winner", "loser", "first_score", "second_score"),
+    *("wins", "losses", "ties", "count", "date"),
+)
+_DATE_WORDS = ("date", "datetime", "timestamp", "tstamp", "createdat", "matchdate", "time")
+_EXAMPLE = "columns={'first': …, 'second': …, 'winner': …}"
+
+
+def check_named(named: Any) -> None:
+    if not isinstance(named, Mapping):
+        raise ValueError(f"columns must be a dict, as in {_EXAMPLE}; got {named!r}")
+    for role, names in named.items():
+        check_choice("a key of columns", role, ROLES)
+        if role != "ties" and isinstance(names, list | tuple):
+            raise ValueError(f"columns[{role!r}] must be one column; only 'ties' takes a list")
+
+
+class NotALogError(ValueError):
+    """The header lacks columns that a log needs."""
+
+
+def find_roles(header: list[str], named: Named) -> Roles:
+    """The places in `header` of the columns to read: those `named`, then those recognised."""
+    columns = _Columns(header, named)
+    if not columns.has("loser"):
+        columns.find_pair("first", "second", [[sided(s, ARM_WORDS) for s in p] for p in SIDES])
+    if columns.has("first", "second"):
+        _find_outcome(columns)
+    elif not (columns.has("first") or columns.has("second")):
+        words = (*ARM_WORDS, "id")
+        columns.find_pair("winner", "loser", [[sided("winner", words), sided("loser", words)]])
+        columns.find("ties", {*TIE_WORDS, "tied", "istie", "isdraw", *RESULT_WORDS})
+    _check_complete(columns)
+    if not columns.has("wins"):
+        columns.find("count", {"count", "counts", "frequency"})
+    for word in _DATE_WORDS:
+        columns.find("date", {word})
+    if columns.doubts:
+        raise ValueError(columns.doubts[0])
+    return columns.roles
+
+
+def arm_roles(roles: Mapping[str, Any]) -> tuple[str, str]:
+    return ("winner", "loser") if "loser" in roles else ("first", "second")
+
+
+def is_log(header: list[str], named: Named) -> bool:
+    try:
+        return bool(find_roles(header, named))
+    except ValueError as error:
+        return not isinstance(error, NotALogError)
+
+
+class _Columns:
+    def __init__(self, header: list[str], named: Named) -> None:
+        self.header, self.named = header, named
+        self.keywords = [keyword(name) for name in header]
+        self.roles: Roles = {}
+        self.doubts: list[str] = []  # which matter only if this is a log's header
+        for role, names in named.items():
+            for name in names if isinstance(names, list | tuple) else [names]:
+                if name is not None and name != "":
+                    self.roles.setdefault(role, []).append(self._named(str(name), role))
+        used = [place for places in self.roles.values() for place in places]
+        if twice := [place for place in used if used.count(place) > 1]:
+            raise ValueError(f"columns names {quoted(header[twice[0]])} twice")
+
+    def has(self, *roles: str) -> bool:
+        return all(role in self.roles for role in roles)
+
+    def matching(self, words: set[str]) -> list[int]:
+        used = {place for places in self.roles.values() for place in places}
+        return [i for i, word in enumerate(self.keywords) if word in words and i not in used]
+
+    def find(self, role: str, words: set[str]) -> None:
+        if self._is_open(role) and (places := self.matching(words)):
+            self.roles[role] = places if role == "ties" else [self._only(places, role)]
+
+    def find_pair(self, one: str, other: str, spellings: list[list[set[str]]]) -> None:
+        """Takes both columns or neither. One that `columns` names stands for itself."""
+        roles = (one, other)
+        found = [
+            [
+                self.matching(words) if self._is_open(role) else self.roles.get(role, [])
+                for role, words in zip(roles, pair, strict=True)
+            ]
+            for pair in spellings
+        ]
+        if whole := [pair for pair in found if all(pair)]:
+            for i, role in enumerate(roles):
+                self.roles[role] = [self._only([at for pair in whole for at in pair[i]], role)]
+
+    def listing(self) -> str:
+        return first_few(list(map(quoted, self.header)), 12)
+
+    def _is_open(self, role: str) -> bool:
+        return role not in self.roles and role not in self.named
+
+    def _named(self, name: str, role: str) -> int:
+        places = [i for i, other in enumerate(self.header) if other == name] or [
+            i for i, word in enumerate(self.keywords) if word and word == keyword(name)
+        ]
+        if not places:
+            raise NotALogError(f"no column is named {quoted(name)}; there are {self.listing()}")
+        return self._only(places, role)
+
+    def _only(self, places: list[int], role: str) -> int:
+        if len(set(places)) > 1:
+            one, other = (quoted(self.header[at]) for at in sorted(set(places))[:2])
+            self.doubts.append(
+                f"two columns are named {one}; rename one"
+                if one == other
+                else f"both {one} and {other} could be the {role} column; "
+                f"choose, as in columns={{{role!r}: {one}}}"
+            )
+        return places[0]
+
+
+def _find_outcome(columns: _Columns) -> None:
+    one, other = (columns.keywords[columns.roles[role][0]] for role in ("first", "second"))
+    # Scores and tallies belong to a side by name, even where `columns` swaps the sides.
+    sides = [(one, other), *sides_of(one, other)]
+
+    def winner() -> None:
+        columns.find("winner", {"winner"})
+
+    def tallies() -> None:
+        words = ("wins", "win", "winner")
+        by_side = [[sided(side, words) for side in pair] for pair in sides]
+        columns.find_pair("wins", "losses", [[{"wins", "win"}, {"losses", "loss"}], *by_side])
+
+    def scores() -> None:
+        words = ("score", "goals", "points")
+        by_side = [[sided(side, words) for side in pair] for pair in sides]
+        columns.find_pair("first_score", "second_score", by_side)
+
+    def result() -> None:
+        for word in (*RESULT_WORDS, "preference", "preferred", "choice", "vote", "label"):
+            columns.find("winner", {word})
+
+    ways = {
+        winner: ["winner"],
+        tallies: ["wins", "losses"],
+        scores: ["first_score", "second_score"],
+    }
+    begun = [way for way, roles in ways.items() if any(map(columns.has, roles))]
+    for way in begun or [*ways, result]:
+        way()
+        if any(columns.has(*roles) for roles in ways.values()):
+            break
+    if columns.has("wins"):
+        columns.find("ties", {prefix + word for word in TIE_WORDS for prefix in ("", "winner")})
+
+
+def _check_complete(columns: _Columns) -> None:
+    found = set(columns.roles) - {"count", "date"}
+    pair = {"first", "second"}
+    if found - {"ties"} in ({"winner", "loser"}, pair | {"wins", "losses"}):
+        return
+    if found in (pair | {"winner"}, pair | {"first_score", "second_score"}):
+        return
+    raise NotALogError(
+        f"its columns ({columns.listing()}) must give two arms and one outcome; name them, as in "
+        f"{_EXAMPLE}. In place of 'winner', name 'first_score' and 'second_score', or 'wins' and "
+        "'losses'; or name 'winner' and 'loser' alone"
+    )

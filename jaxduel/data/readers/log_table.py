@@ -1,0 +1,107 @@
+"""The columns of a log, whatever they came from, and their cells as text.
+
+Cells repeat, so each distinct one is interpreted once and the rows are never looped over.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxduel.data.readers.log_columns import Named, Roles, find_roles
+from jaxduel.data.text import quoted
+
+
+class Column(NamedTuple):
+    name: str
+    cells: pd.Series
+
+    def distinct(self) -> tuple[np.ndarray, list[str]]:
+        """Each row's place in a list of texts. A missing cell is empty."""
+        try:
+            codes, values = pd.factorize(self.cells, use_na_sentinel=False)
+        except TypeError:
+            raise ValueError(f"column {quoted(self.name)} must hold text or numbers") from None
+        return codes, as_texts(values)
+
+
+class Table(NamedTuple):
+    source: str
+    columns: dict[str, list[Column]]  # by role; only "ties" has more than one
+    rows: np.ndarray  # each row's position in the source
+    row_name: Callable[[int], str]  # of a position
+
+    def column(self, role: str) -> Column:
+        return self.columns[role][0]
+
+    def only(self, keep: np.ndarray) -> "Table":
+        if keep.all():
+            return self
+        columns = {
+            role: [Column(name, pd.Series(cells.array[keep], copy=False)) for name, cells in group]
+            for role, group in self.columns.items()
+        }
+        return self._replace(columns=columns, rows=self.rows[keep])
+
+    def fault(self, column: Column, bad: np.ndarray, cause: str) -> ValueError:
+        """Names the first `bad` row. `{}` in `cause` stands for its cell."""
+        row = int(np.argmax(bad))
+        cause = cause.replace("{}", quoted(as_text(column.cells.iloc[row])))
+        where = f"{self.row_name(int(self.rows[row]))}, column {quoted(column.name)}"
+        return ValueError(f"{self.source}, {where}: {cause}")
+
+
+def make_table(
+    source: str,
+    header: list[str],
+    roles: Roles,
+    cells_at: Callable[[int], pd.Series],
+    row_name: Callable[[int], str],
+) -> Table:
+    columns = {
+        role: [Column(header[at], cells_at(at)) for at in places] for role, places in roles.items()
+    }
+    n_rows = len(next(iter(columns.values()))[0].cells)
+    return Table(source, columns, np.arange(n_rows), row_name)
+
+
+def roles_in(source: str, header: list[str], named: Named) -> Roles:
+    try:
+        return find_roles(header, named)
+    except ValueError as error:
+        raise type(error)(f"{source}: {error}") from None
+
+
+def frame_table(source: str, frame: pd.DataFrame, named: Named) -> Table:
+    labels = frame.index
+    # As groupby and set_index leave them, arms or dates may be in the index.
+    levels = [i for i, name in enumerate(labels.names) if name is not None and name not in frame]
+    header = [as_text(name) for name in [*frame.columns, *(labels.names[i] for i in levels)]]
+
+    def cells_at(at: int) -> pd.Series:
+        if at >= frame.shape[1]:
+            return pd.Series(labels.get_level_values(levels[at - frame.shape[1]]))
+        return frame.iloc[:, at]
+
+    roles = roles_in(source, header, named)
+    return make_table(source, header, roles, cells_at, lambda row: f"row {labels[row]}")
+
+
+def as_texts(values: pd.Series | pd.Index) -> list[str]:
+    cells = np.asarray(values, object).tolist()
+    return [cell.strip() if type(cell) is str else as_text(cell) for cell in cells]
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if pd.isna(value) is True:
+        return ""
+    # A missing value turns a column of whole numbers into floats.
+    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
+    return str(int(value) if is_whole else value)
+
+
+def by_row(codes: np.ndarray, values: Sequence[Any], dtype: type = bool) -> np.ndarray:
+    return np.array(values, dtype)[codes]

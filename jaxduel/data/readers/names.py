@@ -1,0 +1,107 @@
+"""The arms of a log, from the names in two of its columns."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxduel.core.checks import MAX_ARMS
+from jaxduel.data.readers.log_table import Table, by_row
+from jaxduel.data.text import first_few, quoted, spelling, tidy
+
+_STRAY_CELLS = 100  # in a column of arms, that are not arms: a blank, the header again
+
+
+class Arms(NamedTuple):
+    names: list[str]
+    first: np.ndarray
+    second: np.ndarray
+    places: dict[str, int]  # in `names`, by `_identity`
+    match_case: bool
+
+    def find(self, name: str) -> int:
+        """The arm with this name, or -1."""
+        return self.places.get(_identity(name, self.match_case), -1)
+
+
+def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
+    """Names are sorted, so the order of the rows does not decide which arm is which."""
+    columns = [table.column(role).distinct() for role in roles]
+    uses: Counter[str] = Counter()
+    for role, (codes, texts) in zip(roles, columns, strict=True):
+        refuse_many_arms(table.source, texts)
+        if "" in texts:
+            bad = by_row(codes, [not text for text in texts])
+            raise table.fault(table.column(role), bad, "the arm has no name")
+        if any(broken := ["\n" in text for text in texts]):
+            cause = "the name {} runs over a line end; is a quote left open?"
+            raise table.fault(table.column(role), by_row(codes, broken), cause)
+        for text, n_uses in zip(texts, np.bincount(codes).tolist(), strict=True):
+            uses[tidy(text)] += n_uses
+    usual = _commonest_spellings(uses, match_case)
+    names = _sorted(set(usual.values()))
+    if len(names) > MAX_ARMS:
+        raise _too_many_arms(table.source)
+    places = {_identity(name, match_case): place for place, name in enumerate(names)}
+    first, second = (
+        by_row(codes, [places[_identity(text, match_case)] for text in texts], np.int32)
+        for codes, texts in columns
+    )
+    if merged := [f"{quoted(one)} as {quoted(name)}" for one, name in usual.items() if one != name]:
+        _check_not_opponents(table, roles, first == second)
+        message = f"read {first_few(merged, 3)}; match_case=True keeps them apart"
+        warnings.warn(f"{table.source}: {message}", stacklevel=2)
+    if len(names) < 2:
+        raise ValueError(f"{table.source} names one arm, {quoted(names[0])}; it needs at least 2")
+    return Arms(names, first, second, places, match_case)
+
+
+def refuse_many_arms(source: str, cells: Iterable[str]) -> None:
+    """Given only some of a log's names, so that a long file need not be read to its end."""
+    distinct, arms = set(cells), set()
+    for cell in distinct if len(distinct) > MAX_ARMS else ():
+        if not cell.startswith("# "):
+            arms.add(_identity(cell, match_case=False))
+        if len(arms) > MAX_ARMS + _STRAY_CELLS:
+            raise _too_many_arms(source)
+
+
+def _too_many_arms(source: str) -> ValueError:
+    return ValueError(f"{source} names more than {MAX_ARMS:,} arms, which is the limit")
+
+
+def _identity(name: str, match_case: bool) -> str:
+    if match_case:
+        return tidy(name)
+    # pandas saves 7 as 7.0 in a column that has a gap.
+    return re.sub(r"^(\d+)\.0$", r"\1", spelling(tidy(name)).removesuffix("."))
+
+
+def _commonest_spellings(uses: Counter[str], match_case: bool) -> dict[str, str]:
+    """For each name, the commonest of those that are the same arm."""
+    chosen: dict[str, str] = {}
+    by_use = sorted(uses, key=lambda name: (-uses[name], name))
+    return {name: chosen.setdefault(_identity(name, match_case), name) for name in by_use}
+
+
+def _check_not_opponents(table: Table, roles: tuple[str, str], meets_itself: np.ndarray) -> None:
+    """Where `a` meets `A`, they may well be two arms."""
+    rows = table.only(meets_itself)
+    one, other = (
+        by_row(codes, list(map(tidy, texts)), object)
+        for codes, texts in (rows.column(role).distinct() for role in roles)
+    )
+    if (differ := one != other).any():
+        cause = (
+            f"{{}} meets {quoted(other[np.argmax(differ)])}; give match_case=True if they are two "
+            "arms, or else spell them alike"
+        )
+        raise rows.fault(rows.column(roles[0]), differ, cause)
+
+
+def _sorted(names: Iterable[str]) -> list[str]:
+    """Whole numbers go by value, so arms named 0 to 11 keep their numbers."""
+    return sorted(names, key=lambda name: (name.zfill(20) if name.isdecimal() else name, name))

@@ -1,1 +1,0 @@
-"""Runs one policy on real answers, a query at a time."""

@@ -1,0 +1,1 @@
+"""Live use: a policy that asks people, and learns from their answers."""

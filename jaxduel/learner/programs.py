@@ -1,0 +1,147 @@
+"""The compiled calls of a learner. Learners of one policy class and shape share them."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxduel.core.contract import Context, Feedback, Policy, Spec
+from jaxduel.core.random import fold_in
+from jaxduel.engine import play
+from jaxduel.engine.keys import run_key, split_streams
+from jaxduel.learner import records
+from jaxduel.learner.records import Rounds
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class _Form:
+    structure: Any
+    spec: Spec
+
+
+class Setup(NamedTuple):
+    """What all of a learner's calls share. The policy is flat, since flattening it is slow."""
+
+    form: _Form
+    leaves: list[Any]
+    seed: Any
+    fixed_features: Any
+
+    @property
+    def policy(self) -> Policy:
+        return jax.tree.unflatten(self.form.structure, self.leaves)
+
+    def context(self, t: jax.Array, fresh: jax.Array | None) -> Context:
+        features = self.fixed_features if fresh is None else fresh
+        # A history may have been saved in another precision.
+        return Context(t, None if features is None else features.astype(float))
+
+
+def setup(policy: Policy, spec: Spec, seed: int, fixed_features: Any) -> Setup:
+    leaves, structure = jax.tree.flatten(play.strongly_typed(policy))
+    return jax.device_put(Setup(_Form(structure, spec), leaves, np.uint32(seed), fixed_features))
+
+
+@jax.jit
+def start(setup: Setup) -> Any:
+    key = split_streams(run_key(setup.seed, 0)).policy_init
+    return _as_arrays(setup.policy.init(key, setup.form.spec))
+
+
+@jax.jit
+def select(
+    setup: Setup, state: Any, t: jax.Array, fresh: Any, query_id: jax.Array
+) -> tuple[Any, jax.Array, jax.Array]:
+    """The new state, the arms, and whether the state is finite."""
+    key = fold_in(split_streams(run_key(setup.seed, 0)).rounds[2], query_id)
+    policy = setup.policy
+    selected, arms = policy.select(key, state, setup.context(t, fresh))
+    selected = _stable(policy, "select", state, selected)
+    return selected, play.as_query(policy, setup.form.spec, arms), _is_finite(selected, state)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def learn(
+    method: str, setup: Setup, state: Any, t: jax.Array, fresh: Any, arms: Any, ranks: Any
+) -> tuple[Any, jax.Array]:
+    """The state after `update` or `absorb`, and whether it is finite."""
+    policy = setup.policy
+    learnt = getattr(policy, method)(state, setup.context(t, fresh), arms, Feedback(ranks))
+    learnt = _stable(policy, method, state, learnt)
+    return learnt, _is_finite(learnt, state)
+
+
+@jax.jit
+def recommend(setup: Setup, state: Any, t: jax.Array, fresh: Any) -> jax.Array:
+    return jnp.asarray(setup.policy.recommend(state, setup.context(t, fresh)), jnp.int32)
+
+
+@functools.partial(jax.jit, static_argnames=("selects", "absorbs"))
+def replay(
+    setup: Setup,
+    first_state: Any,
+    first_t: jax.Array,
+    block: Rounds,
+    n_rounds: jax.Array,
+    *,
+    selects: bool,
+    absorbs: bool,
+) -> tuple[Any, jax.Array, jax.Array]:
+    """The state after the block's first `n_rounds`, whether it is finite, and the forced rounds."""
+
+    def play_round(i: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
+        (state, n_forced), t = carry, first_t + i
+        query_id, in_turn, arms, ranks, fresh = records.rows(block, i)
+
+        def absorbed() -> Any:
+            return learn("absorb", setup, state, t, fresh, arms, ranks)[0]
+
+        if not selects:
+            return absorbed(), n_forced
+        selected, chosen, _ = select(setup, state, t, fresh, query_id)
+        is_own = in_turn & jnp.all(chosen == arms)
+
+        def updated() -> Any:
+            return learn("update", setup, selected, t, fresh, arms, ranks)[0]
+
+        if absorbs:
+            return jax.lax.cond(is_own, updated, absorbed), n_forced
+        return updated(), n_forced + ~is_own
+
+    zero = jnp.int32(0)
+    state, n_forced = jax.lax.fori_loop(zero, n_rounds, play_round, (first_state, zero))
+    return state, _is_finite(state, first_state), n_forced
+
+
+def _as_arrays(state: Any) -> Any:
+    return jax.tree.map(jnp.asarray, play.strongly_typed(state))
+
+
+def _stable(policy: Policy, method: str, before: Any, after: Any) -> Any:
+    """`after`. A state that changed its form could be saved, but never loaded."""
+
+    def form(state: Any) -> Any:
+        leaves, structure = jax.tree.flatten(state)
+        return structure, [(leaf.shape, leaf.dtype) for leaf in leaves]
+
+    after = _as_arrays(after)
+    if form(after) != form(before):
+        raise ValueError(
+            f"{type(policy).__name__}.{method} changes the state's structure, shapes or dtypes; "
+            "jaxduel.testing.check_policy says where"
+        )
+    return after
+
+
+def _is_finite(state: Any, before: Any) -> jax.Array:
+    """As in `simulate`, -inf may mask, and an array that has +inf may keep it."""
+    finite = jnp.array(True)
+    for leaf, old in zip(jax.tree.leaves(state), jax.tree.leaves(before), strict=True):
+        if leaf is not old and jnp.issubdtype(leaf.dtype, jnp.floating):
+            overflows = jnp.any(leaf == jnp.inf) & ~jnp.any(old == jnp.inf)
+            finite &= ~(jnp.any(jnp.isnan(leaf)) | overflows)
+    return finite

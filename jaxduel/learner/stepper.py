@@ -1,0 +1,151 @@
+"""A policy's methods as checked calls from the host. None changes the state that it is given."""
+
+import functools
+import warnings
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxduel.core.contract import Policy, Spec
+from jaxduel.engine.fingerprint import program_digest
+from jaxduel.learner import programs, records
+from jaxduel.learner.records import Rounds
+
+# A replay goes through blocks of one size, so that one program serves every length.
+_BLOCK_ROUNDS = 4096
+_BLOCK_FEATURES = 2**22
+
+
+class _Selection(NamedTuple):
+    before: Any
+    query_id: int
+    after: Any
+
+
+class Stepper:
+    """The keys are those of run 0 in `simulate`, with a query's id in place of the round."""
+
+    def __init__(self, policy: Policy, spec: Spec, seed: int, features: np.ndarray | None) -> None:
+        self.policy, self.spec, self.seed, self.features = policy, spec, seed, features
+        self._name = type(policy).__name__
+        # On the real hyper-parameters, so that `init` can refuse them.
+        jax.eval_shape(lambda: policy.init(jax.random.key(0), spec))
+        self._setup = programs.setup(policy, spec, seed, features)
+        self._latest: _Selection | None = None  # spares most answers a second `select`
+
+    def start(self) -> Any:
+        return programs.start(self._setup)
+
+    def select(self, state: Any, t: int, fresh: Any, query_id: int) -> np.ndarray:
+        """The arms of a new query."""
+        selected, arms = self._select(state, t, fresh, query_id)
+        self._latest = _Selection(state, query_id, selected)
+        return arms
+
+    def learn(self, state: Any, t: int, answered: Rounds) -> Any:
+        """The state after the one round of `answered`, by the rule that a replay follows too."""
+        query_id, in_turn, arms, ranks, fresh = records.rows(answered, 0)
+        method, latest = "absorb", self._latest
+        if in_turn and latest and latest.before is state and latest.query_id == query_id:
+            state, method = latest.after, "update"
+        elif in_turn:
+            selected, chosen = self._select(state, t, fresh, query_id)
+            # They differ only if the code or the machine has changed since the ask.
+            is_own = np.array_equal(chosen, arms)
+            if not is_own and self.refusal:
+                warnings.warn(
+                    f"{self._name} has changed since the save, and would not have asked query "
+                    f"{query_id}. It learns the answer as if it had, which may bias it.",
+                    stacklevel=3,
+                )
+            if is_own or self.refusal:
+                state, method = selected, "update"
+        state, finite = programs.learn(method, self._setup, state, np.int32(t), fresh, arms, ranks)
+        self._require_finite(finite)
+        return state
+
+    def replay(self, state: Any, t: int, rounds: Rounds) -> tuple[Any, int]:
+        """The state after `rounds`, the first of which is round `t`, and how many were forced.
+
+        A round is forced if the policy does not choose its arms again, and cannot absorb it.
+        """
+        n_features = 1 if self.spec.fixed_arms else self.spec.n_arms * (self.spec.dim or 1)
+        size, n_forced = min(_BLOCK_ROUNDS, max(1, _BLOCK_FEATURES // n_features)), 0
+        for begin in range(0, len(rounds.ids), size):
+            block = records.rows(rounds, slice(begin, begin + size))
+            n_rounds = len(block.ids)
+            state, finite, forced = programs.replay(
+                self._setup,
+                state,
+                np.int32(t + begin),
+                records.rows(block, np.arange(size) % n_rounds),
+                np.int32(n_rounds),
+                selects=bool(self.refusal or block.in_turn.any()),
+                absorbs=not self.refusal,
+            )
+            self._require_finite(finite)
+            n_forced += int(forced)
+        return state, n_forced
+
+    def recommend(self, state: Any, t: int, fresh: Any) -> int:
+        arm = programs.recommend(self._setup, state, np.int32(t), fresh)
+        return int(self._valid("recommend", arm))
+
+    @functools.cached_property
+    def refusal(self) -> str | None:
+        """Why the policy cannot absorb, or None if it can."""
+        if not hasattr(self.policy, "absorb"):
+            return f"{self._name} learns only from the query that it has just chosen"
+        state, (t, fresh, slots) = programs.start.eval_shape(self._setup), self._blank_round()
+        try:
+            programs.learn.eval_shape("absorb", self._setup, state, t, fresh, slots, slots)
+        except NotImplementedError as error:
+            return f"{self._name} cannot absorb: {error}"
+        return None
+
+    @functools.cached_property
+    def program(self) -> str | None:
+        """A digest of what the policy computes. While it stays, a state means what it meant.
+
+        None if a method cannot be traced, which must not keep answers from being saved.
+        """
+
+        def every_method(setup: programs.Setup, t: jax.Array, fresh: Any, slots: jax.Array) -> Any:
+            state = programs.start(setup)
+            now = (setup, state, t, fresh)
+            learnt = [programs.learn(method, *now, slots, slots) for method in methods]
+            return programs.select(*now, t), learnt, programs.recommend(*now)
+
+        try:
+            methods = ["update"] if self.refusal else ["update", "absorb"]
+            return program_digest(every_method, self._setup, *self._blank_round())
+        except Exception:  # a user's method can raise anything
+            return None
+
+    def _select(self, state: Any, t: int, fresh: Any, query_id: int) -> tuple[Any, np.ndarray]:
+        state, arms, finite = programs.select(
+            self._setup, state, np.int32(t), fresh, np.int32(query_id)
+        )
+        self._require_finite(finite)
+        return state, self._valid("select", arms)
+
+    def _blank_round(self) -> tuple[Any, Any, np.ndarray]:
+        spec = self.spec
+        fresh = None if spec.fixed_arms else np.zeros((spec.n_arms, spec.dim or 0))
+        return np.int32(0), fresh, np.zeros(spec.subset_size, np.int32)
+
+    def _valid(self, method: str, chosen: jax.Array) -> np.ndarray:
+        arms = np.asarray(chosen)
+        if not all(0 <= arm < self.spec.n_arms for arm in arms.ravel().tolist()):
+            raise ValueError(
+                f"{self._name}.{method} gave {arms.tolist()}, outside 0 to {self.spec.n_arms - 1}"
+            )
+        return arms
+
+    def _require_finite(self, finite: jax.Array) -> None:
+        if not np.asarray(finite):
+            advice = "" if self.spec.dim is None else "; try rescaling the features"
+            raise ValueError(
+                f"{self._name}'s state would hold NaN or infinity, so nothing has changed{advice}"
+            )

@@ -1,0 +1,1 @@
+"""Every figure. It needs no JAX."""

@@ -1,0 +1,144 @@
+"""One recorded run over time: the winner, the arms played, replays and restarts."""
+
+import numbers
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from jaxduel.core.choices import check_among, listed
+from jaxduel.plots import style
+
+_PLAY_TRACES = ["arms", "winner"]
+_REPLAY_TRACES = ["episode", "replay_length"]
+_COLUMNS = 400  # each of them a few pixels wide, so that a single round's replay still shows
+_WINNER: dict[str, Any] = {"color": "#E69F00", "linewidth": 1.8}
+_RESTART: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": (0, (3, 2))}
+_PLAY_COLOURS, _REPLAY_COLOUR = "Blues", "#009E73"
+
+
+def plot_timeline(
+    traces: xr.Dataset,
+    regret: xr.DataArray,
+    ax: Any,
+    *,
+    env: str | None,
+    policy: str | None,
+    seed: int,
+    replays: bool,
+) -> Any:
+    """See `Results.plot_timeline`."""
+    env, policy = _one_label(regret, "env", env), _one_label(regret, "policy", policy)
+    _check_seed(seed, regret["seed"].values)
+    run = _recorded(traces, {"env": env, "policy": policy, "seed": seed}, replays)
+    panels = _panels(ax, 1 + replays)
+
+    horizon = len(run["winner"])
+    n_columns = min(_COLUMNS, horizon)
+    columns = np.arange(horizon, dtype=np.int64) * n_columns // horizon
+    _draw_plays(panels[0], run["arms"], run["winner"], columns)
+    keys: list[Any] = [Line2D([], [], label="True winner", **_WINNER)]
+    if replays:
+        _draw_replays(panels[1], run["replay_length"], columns)
+        restarts = np.flatnonzero(np.diff(run["episode"])) + 1
+        for panel in panels:
+            panel.vlines(restarts, 0, 1, transform=panel.get_xaxis_transform(), **_RESTART)
+        keys += [Line2D([], [], label="Restart", **_RESTART)]
+        keys += [Patch(color=_REPLAY_COLOUR, label="Replay in charge")]
+    for panel in panels:
+        panel.set_xlim(0, horizon)
+        style.set_round_scale(panel, logx=False)
+    panels[-1].set_xlabel("Round")
+    # Under the axis's label: the pad is in font sizes, so it suits a panel of any height.
+    below: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "borderaxespad": 3.5,
+    }
+    panels[-1].legend(handles=keys, ncols=len(keys), frameon=False, **below)
+    style.set_title(panels[0], f"{policy} on {env}, seed {seed}")
+    return np.array(panels, dtype=object) if replays else panels[0]
+
+
+def _draw_plays(ax: Axes, arms: np.ndarray, winner: np.ndarray, columns: np.ndarray) -> None:
+    arms = arms[:, arms[0] >= 0]  # another environment may have had larger queries
+    n_arms = int(max(arms.max(), winner.max())) + 1
+    plays = np.zeros((n_arms, columns[-1] + 1))
+    np.add.at(plays, (arms, columns[:, None]), 1)
+    image = ax.imshow(
+        plays / plays.sum(axis=0),
+        cmap=_PLAY_COLOURS,
+        vmin=0,
+        vmax=1,
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        extent=(0, len(winner), -0.5, n_arms - 0.5),
+    )
+    ax.figure.colorbar(image, cax=ax.inset_axes((1.015, 0, 0.02, 1)), label="Share of plays")
+    bounds = np.r_[0, np.flatnonzero(np.diff(winner)) + 1, len(winner)]
+    ax.hlines(winner[bounds[:-1]], bounds[:-1], bounds[1:], **_WINNER)
+    ax.set_ylabel("Arm")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _draw_replays(ax: Axes, lengths: np.ndarray, columns: np.ndarray) -> None:
+    """A row for each length, marked in every column where a replay of it was in charge."""
+    rounds = np.flatnonzero(lengths > 0)
+    powers = np.log2(lengths[rounds]).astype(int)
+    top = max(1, (len(lengths) - 1).bit_length())
+    marked = np.zeros((top + 1, columns[-1] + 1), bool)
+    marked[powers, columns[rounds]] = True
+    width = len(lengths) / marked.shape[1]
+    for power in np.unique(powers):
+        spans = np.flatnonzero(np.diff(marked[power], prepend=False, append=False)) * width
+        bars = list(zip(spans[::2], spans[1::2] - spans[::2], strict=True))
+        ax.broken_barh(bars, (power - 0.4, 0.8), color=_REPLAY_COLOUR, linewidth=0)
+    ax.set(ylim=(0.3, top + 0.7), ylabel="Replay length")
+    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(lambda power, _: f"{2**power:,.0f}")
+
+
+def _recorded(traces: xr.Dataset, run: dict[str, Any], replays: bool) -> dict[str, np.ndarray]:
+    names = _PLAY_TRACES + _REPLAY_TRACES * replays
+    way_out = "for a policy without replays, pass replays=False"
+    if missing := [name for name in names if name not in traces]:
+        hint = f"; {way_out}" if set(missing) & set(_REPLAY_TRACES) else ""
+        raise ValueError(
+            f"the timeline needs {listed(missing)}: simulate with record={names}{hint}"
+        )
+    values = {name: traces[name].sel(run).values for name in names}
+    if (values["winner"] < 0).all():
+        raise ValueError(f"env {run['env']!r} has no 'winner' trace, which the timeline needs")
+    if replays and (values["episode"] < 0).all():
+        raise ValueError(f"policy {run['policy']!r} has no 'episode' trace; {way_out}")
+    return values
+
+
+def _one_label(regret: xr.DataArray, dim: str, label: str | None) -> str:
+    labels = regret[dim].values.tolist()
+    if label is None and len(labels) > 1:
+        raise ValueError(f"a timeline shows one run: choose {dim}= from {listed(labels)}")
+    label = labels[0] if label is None else label
+    check_among(dim, label, labels)
+    return label
+
+
+def _check_seed(seed: Any, seeds: np.ndarray) -> None:
+    if not isinstance(seed, numbers.Integral) or isinstance(seed, bool) or seed not in seeds:
+        raise ValueError(f"seed must number a run, from {seeds[0]} to {seeds[-1]}, got {seed!r}")
+
+
+def _panels(ax: Any, count: int) -> list[Axes]:
+    if ax is None:
+        figure = plt.figure(figsize=(8, 2 + 1.4 * count), layout="constrained")
+        ax = figure.subplots(count, sharex=True, height_ratios=[5, 3][:count])
+    panels = list(np.ravel(ax))
+    if len(panels) != count or not all(isinstance(panel, Axes) for panel in panels):
+        raise ValueError("ax must be two matplotlib Axes, or one with replays=False")
+    return panels

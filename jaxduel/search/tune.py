@@ -1,0 +1,75 @@
+"""Picks a setting on one set of seeds, and measures it on another."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxduel.config.labels import labelled
+from jaxduel.core import checks
+from jaxduel.core.contract import Environment, Policy
+from jaxduel.engine.keys import MAX_SEED
+from jaxduel.results.results import Results
+from jaxduel.simulation import simulate
+from jaxduel.store.manifest import digest
+
+_SEARCH_BIT = 2**31
+
+
+class Tuning(NamedTuple):
+    best: Policy
+    label: str
+    results: Results  # of `best` alone, on seeds that had no part in choosing it
+    search: Results  # of every setting; the winner's regret here is biased low
+
+
+def tune(
+    envs: Environment | Sequence[Environment] | Mapping[str, Environment],
+    policies: Sequence[Policy] | Mapping[str, Policy],
+    *,
+    horizon: int,
+    n_seeds: int,
+    n_fresh_seeds: int | None = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Tuning:
+    """Picks the policy with the least mean final regret, and then runs it on fresh seeds.
+
+    The mean is over seeds and environments. A setting with a failed run cannot win, and the first
+    of equal settings does.
+
+    Args:
+        envs: As in `simulate`.
+        policies: The candidates, such as a `grid`.
+        horizon: Rounds in each run.
+        n_seeds: Runs of each candidate in the search.
+        n_fresh_seeds: Runs of the winner afterwards; `n_seeds` by default.
+        seed: The seed of the fresh runs, which so pair with any `simulate(..., seed=seed)`. The
+            search uses `seed ^ 2**31`.
+        out: A folder for both sweeps, so that the same call resumes.
+        **options: Passed to `simulate`, such as `executor`.
+    """
+    candidates = labelled("policies", policies, Policy)
+    env_by_label = labelled("envs", envs, Environment)
+    checks.check_integer("seed", seed, at_least=0, at_most=MAX_SEED)
+    if n_fresh_seeds is not None:
+        checks.check_integer("n_fresh_seeds", n_fresh_seeds, at_least=1, at_most=checks.MAX_SEEDS)
+    if "shard" in options:
+        raise ValueError("tune cannot be sharded, since it chooses from all runs; use executor=")
+
+    def run(chosen: Mapping[str, Policy], n_seeds: int, seed: int, name: str) -> Results:
+        folder = None if out is None else Path(out) / name
+        return simulate(
+            env_by_label, chosen, horizon=horizon, n_seeds=n_seeds, seed=seed, out=folder, **options
+        )
+
+    search = run(candidates, n_seeds, int(seed) ^ _SEARCH_BIT, "search")
+    means = search.regret.isel(round=-1).astype(float).mean(("env", "seed"), skipna=False)
+    if means.isnull().all():
+        raise ValueError("every setting had a run that failed, so none can be chosen")
+    label = str(means.to_series().idxmin())
+    # A wider search may have another winner, which gets a folder of its own.
+    name = f"fresh-{digest(label)[:8]}"
+    results = run({label: candidates[label]}, n_fresh_seeds or n_seeds, seed, name)
+    return Tuning(candidates[label], label, results, search)

@@ -1,0 +1,1 @@
+"""A sweep on disk: its manifest and its tile files. It needs no JAX."""

@@ -1,0 +1,136 @@
+"""Gathers finished runs into the arrays of a `Results`."""
+
+import json
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jaxduel.store import memory
+from jaxduel.store.manifest import Entry, Manifest
+from jaxduel.store.tiles import Failure, Runs
+
+_RUN_DIMS = ("env", "policy", "seed")
+_TRACE_DIMS = {"arms": ("slot",), "ranks": ("slot",), "features": ("arm", "feature")}
+_KINDS = {"env": "envs", "policy": "policies"}
+
+_Array = tuple[tuple[int, ...], np.dtype]  # its shape and dtype
+
+
+class Collector:
+    """Holds the whole output, allocated once, and nothing else."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._places = {
+            dim: {entry["label"]: place for place, entry in enumerate(manifest[kind])}
+            for dim, kind in _KINDS.items()
+        }
+        check_results_fit(results_bytes(manifest))
+        runs, curve, traces = _layout(manifest)
+        self._regret, self._simple_regret = _blank(*curve), _blank(*curve)
+        self._failure = np.full(runs, Failure.MISSING, np.int8)
+        self._traces = {name: _blank(*array) for name, array in traces.items()}
+
+    def add(self, job: Entry, runs: Runs) -> None:
+        """Runs past `n_seeds`, which pad the last tile, are dropped."""
+        n_runs = min(len(runs.failure), self._manifest["n_seeds"] - runs.first)
+        at: tuple[Any, ...] = (*self._place(job), slice(runs.first, runs.first + n_runs))
+        self._failure[at] = runs.failure[:n_runs]
+        failed = runs.failure[:n_runs] != Failure.NONE
+        for whole, part in ((self._regret, runs.regret), (self._simple_regret, runs.simple_regret)):
+            whole[at] = part[:n_runs]
+            whole[at][failed] = np.nan
+        for name, trace in runs.traces.items():
+            self._traces[name][*at, *map(slice, trace.shape[1:])] = trace[:n_runs]
+
+    def lacks(self, job: Entry) -> np.ndarray:
+        """`bool[n_seeds]`: the runs of a job that have not been added."""
+        return self._failure[self._place(job)] == Failure.MISSING
+
+    def datasets(self) -> tuple[xr.Dataset, xr.Dataset]:
+        """The curves and the traces, as `Results` takes them."""
+        traces = {name: (_trace_dims(name, trace), trace) for name, trace in self._traces.items()}
+        taken = {*_RUN_DIMS, "round", "t", "regret", "simple_regret", "failure", *traces}
+        taken.update(dim for dims, _ in traces.values() for dim in dims)
+        coords = {dim: list(places) for dim, places in self._places.items()} | {
+            "seed": np.arange(self._manifest["n_seeds"]),
+            **_grid_coordinates(self._manifest, taken),
+        }
+        curves = xr.Dataset(
+            {
+                "regret": ((*_RUN_DIMS, "round"), self._regret),
+                "simple_regret": ((*_RUN_DIMS, "round"), self._simple_regret),
+                "failure": (_RUN_DIMS, self._failure),
+            },
+            {**coords, "round": np.array(self._manifest["checkpoints"], np.int64)},
+            attrs={"manifest": json.dumps(self._manifest)},
+        )
+        return curves, xr.Dataset(traces, coords)
+
+    def _place(self, job: Entry) -> tuple[int, int]:
+        return self._places["env"][job["env"]], self._places["policy"][job["policy"]]
+
+
+def check_results_fit(n_bytes: int) -> None:
+    remedy = "ask for fewer seeds, checkpoints or recorded traces"
+    memory.check_fits(n_bytes, memory.host_bytes(), "the results", "memory", remedy)
+
+
+def results_bytes(manifest: Manifest) -> int:
+    runs, curve, traces = _layout(manifest)
+    arrays: list[_Array] = [curve, curve, (runs, np.dtype(np.int8)), *traces.values()]
+    return sum(math.prod(shape) * dtype.itemsize for shape, dtype in arrays)
+
+
+def _layout(manifest: Manifest) -> tuple[tuple[int, ...], _Array, dict[str, _Array]]:
+    """The shape of the runs, either curve, and each trace."""
+    runs = (len(manifest["envs"]), len(manifest["policies"]), manifest["n_seeds"])
+    curve = ((*runs, len(manifest["checkpoints"])), np.dtype(manifest["dtype"]))
+    return runs, curve, {name: _covering(name, manifest, runs) for name in manifest["record"]}
+
+
+def _grid_coordinates(manifest: Manifest, taken: Collection[str]) -> dict[str, Any]:
+    """Each option of a grid, along its dimension; prefixed by that where its name is taken."""
+    grids = {dim: [entry["grid"] for entry in manifest[kind]] for dim, kind in _KINDS.items()}
+    names = {dim: dict.fromkeys(name for grid in grids[dim] for name in grid) for dim in grids}
+    clashes = {*taken, *(names["env"].keys() & names["policy"].keys())}
+    return {
+        f"{dim}.{name}" if name in clashes else name: (dim, _column(name, grids[dim]))
+        for dim in grids
+        for name in names[dim]
+    }
+
+
+def _column(name: str, grids: list[dict[str, Any]]) -> np.ndarray:
+    values = [grid.get(name) for grid in grids]
+    given = [value for value in values if value is not None]
+    if all(map(is_number, given)):
+        return np.array([np.nan if value is None else value for value in values])
+    return np.array(values, object)
+
+
+def _covering(name: str, manifest: Manifest, runs: tuple[int, ...]) -> _Array:
+    """The shape and dtype of the smallest array that holds this trace of every job."""
+    offered = [job["traces"][name] for job in manifest["jobs"] if name in job["traces"]]
+    if len({len(trace["shape"]) for trace in offered}) > 1:
+        raise ValueError(f"cannot record {name!r}: its number of axes differs between runs")
+    largest = map(max, zip(*(trace["shape"] for trace in offered), strict=True))
+    dtype = np.result_type(*{trace["dtype"] for trace in offered})
+    return (*runs, manifest["horizon"], *largest), dtype
+
+
+def _blank(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return np.full(shape, {"f": np.nan, "i": -1}.get(dtype.kind, 0), dtype)
+
+
+def _trace_dims(name: str, trace: np.ndarray) -> tuple[str, ...]:
+    own_axes = tuple(f"{name}_{axis}" for axis in range(trace.ndim - len(_RUN_DIMS) - 1))
+    return (*_RUN_DIMS, "t", *_TRACE_DIMS.get(name, own_axes))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)

@@ -1,0 +1,104 @@
+"""Results to a folder, and back. Reading imports and runs nothing that the folder names."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from jaxduel.store import files, manifest, tiles
+from jaxduel.store.collect import Collector
+
+_BYTES_A_FILE = 2**26
+
+
+def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, xr.Dataset]:
+    """The curves and the traces that a folder holds."""
+    folder = Path(path).expanduser()
+    stored = manifest.read(folder)
+    if stored is None:
+        inner = sorted(folder.glob(f"*/{manifest.NAME}"))
+        hint = f"; try {' or '.join(str(found.parent) for found in inner[:3])}" if inner else ""
+        cause = f"it has no {manifest.NAME}" if folder.exists() else "there is no such folder"
+        raise ValueError(f"{folder} holds no sweep: {cause}{hint}")
+    collector = Collector(stored)
+    damaged: list[Path] = []
+    for job in stored["jobs"]:
+        for runs in tiles.read_all(folder, stored, job, damaged.append):
+            collector.add(job, runs)
+    tiles.warn_of_damage(damaged, "its runs count as missing")
+    return collector.datasets()
+
+
+def save(curves: xr.Dataset, traces: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    folder = Path(path).expanduser()
+    described = _describe(curves, traces)
+    _check_vacant(folder, described)
+    with files.locked(folder):
+        _check_vacant(folder, described)
+        manifest.write(folder, described)
+    for number, job in enumerate(described["jobs"]):
+        at = divmod(number, curves.sizes["policy"])
+        step = max(1, _BYTES_A_FILE // tiles.run_bytes(described, job))
+        for first in range(0, described["n_seeds"], step):
+            tiles.write(folder, described, job, _runs(curves, traces, at, first, first + step))
+
+
+def _check_vacant(folder: Path, described: manifest.Manifest) -> None:
+    if manifest.read(folder) not in (None, described):
+        raise ValueError(f"{folder} holds other results. It is untouched; choose another folder")
+
+
+def _runs(
+    curves: xr.Dataset, traces: xr.Dataset, job: tuple[int, int], first: int, stop: int
+) -> tiles.Runs:
+    at = (*job, slice(first, stop))
+    regret, simple, failure = (curves[n].values[at] for n in ("regret", "simple_regret", "failure"))
+    recorded = {str(name): trace.values[at] for name, trace in traces.data_vars.items()}
+    return tiles.Runs(first, regret, simple, failure, recorded)
+
+
+def _describe(curves: xr.Dataset, traces: xr.Dataset) -> manifest.Manifest:
+    """The arrays give the layout. The configuration comes from the call that made them."""
+    made_by = json.loads(curves.attrs.get("manifest", "{}"))
+    envs, policies = (
+        _entries(curves, dim, made_by.get(kind, []))
+        for dim, kind in (("env", "envs"), ("policy", "policies"))
+    )
+    shapes = {
+        str(name): {"shape": list(trace.shape[4:]), "dtype": trace.dtype.name}
+        for name, trace in traces.data_vars.items()
+    }
+    n_seeds, jobs = curves.sizes["seed"], []
+    for i, j in np.ndindex(len(envs), len(policies)):
+        runs = _runs(curves, traces, (i, j), 0, n_seeds)
+        content = hashlib.sha256()
+        for array in (runs.regret, runs.simple_regret, runs.failure, *runs.traces.values()):
+            content.update(np.ascontiguousarray(array).data)
+        labels = {"env": envs[i]["label"], "policy": policies[j]["label"]}
+        job_id = manifest.digest(labels, content.hexdigest())
+        jobs.append({**labels, "id": job_id, "tile_size": 1, "traces": shapes})
+    return {
+        "format_version": manifest.FORMAT_VERSION,
+        "horizon": int(curves["round"][-1]),
+        "n_seeds": n_seeds,
+        "seed": made_by.get("seed"),
+        "dtype": curves["regret"].dtype.name,
+        "record": sorted(shapes),
+        "writers": made_by.get("writers", []),
+        "envs": envs,
+        "policies": policies,
+        "jobs": jobs,
+        "checkpoints": curves["round"].values.tolist(),
+    }
+
+
+def _entries(curves: xr.Dataset, dim: str, known: list[dict[str, Any]]) -> list[manifest.Entry]:
+    by_label = {entry["label"]: entry for entry in known}
+    return [
+        by_label.get(label, {"label": label, "grid": {}, "options": {}})
+        for label in curves[dim].values.tolist()
+    ]
