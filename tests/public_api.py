@@ -26,6 +26,10 @@ def names():
     return found
 
 
+def is_exported(value):
+    return value in dict(exported(jd, "jaxduel")).values()
+
+
 def our_bases(cls):
     return [base for base in cls.__mro__ if is_ours(base)]
 

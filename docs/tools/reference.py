@@ -6,6 +6,7 @@ dataclass, or which classes are returned but never imported. The imported packag
 
 import dataclasses
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 import griffe
@@ -15,55 +16,47 @@ from tests import public_api
 
 class PublicNames(griffe.Extension):
     def on_package(self, *, pkg: griffe.Module, **_: Any) -> None:
-        def source_of(value: Any) -> Any:
-            return pkg.modules_collection[f"{value.__module__}.{value.__qualname__}"]
+        self.modules = pkg.modules_collection
+        for path, value in public_api.names().items():
+            module, name = path.rsplit(".", 1)
+            alias = griffe.Alias(name, self.source_of(value))
+            alias.public = True
+            self.modules[module].set_member(name, alias)
 
-        names = public_api.names()
-        for path, value in names.items():
-            module, _dot, name = path.rpartition(".")
-            page = pkg.modules_collection[module]
-            page.set_member(name, public_alias(name, source_of(value)))
-            if inspect.isclass(value):
-                sources = {base: source_of(base) for base in public_api.our_bases(value)}
-                complete_class(value, sources, is_exported=name in page.exports)
-
-        # Only now, because completing a class follows its private bases.
-        classes = [value for value in names.values() if inspect.isclass(value)]
+        # No class changes until all are read, since one can be another's base.
+        classes = list(filter(inspect.isclass, public_api.names().values()))
+        members = {cls: dict(self.public_members(cls)) for cls in classes}
         for cls in classes:
-            bases = [source_of(base) for base in cls.__mro__[1:] if base in classes]
-            source_of(cls).bases = [griffe.ExprName(b.name, b.parent) for b in bases[:1]]
+            shown = self.source_of(cls)
+            shown.members = {}
+            for name, member in members[cls].items():
+                inherited = member.parent not in (shown, None)
+                shown.set_member(name, griffe.Alias(name, member) if inherited else member)
+            bases = [self.source_of(base) for base in cls.__mro__[1:] if base in classes]
+            shown.bases = [griffe.ExprName(base.name, base.parent) for base in bases[:1]]
+            shown.labels = set() if public_api.is_exported(cls) else {"returned, not imported"}
+            show_fields_as_options(shown)
+
+    def source_of(self, value: Any) -> Any:
+        return self.modules[f"{value.__module__}.{value.__qualname__}"]
+
+    def public_members(self, cls: type) -> Iterator[tuple[str, griffe.Object]]:
+        """The constructor and the members, without those that the class's docstring describes."""
+        source = self.source_of(cls)
+        if public_api.is_exported(cls):
+            has_fields = dataclasses.is_dataclass(cls) or issubclass(cls, tuple)
+            init = constructor(cls, source) if has_fields else source.all_members["__init__"]
+            yield "__init__", init.final_target if init.is_alias else init
+        for name in public_api.own_members(cls) - public_api.described(cls).keys():
+            owners = map(self.source_of, public_api.our_bases(cls))
+            member = next(owner.members[name] for owner in owners if name in owner.members)
+            if not member.docstring and (text := public_api.member_docstring(cls, name)):
+                member.docstring = griffe.Docstring(text, parent=member, parser="google")
+            yield name, member
 
 
-def public_alias(name: str, target: griffe.Object) -> griffe.Alias:
-    alias = griffe.Alias(name, target)
-    alias.public = True
-    return alias
-
-
-def complete_class(cls: type, sources: dict[type, griffe.Class], *, is_exported: bool) -> None:
-    """Gives a class its true constructor, and the members that it has from private bases."""
-    shown = sources[cls]
-    if not is_exported:
-        shown.labels = {"returned, not imported"}
-        shown.members.pop("__init__", None)
-    elif dataclasses.is_dataclass(cls) or issubclass(cls, tuple):
-        shown.set_member("__init__", constructor(cls, shown))
-        shown.labels = set()
-        show_fields_as_options(shown)
-
-    for member in shown.members.values():
-        member.public = False
-    for name in public_api.own_members(cls) - public_api.described(cls).keys():
-        member = next(each.members[name] for each in sources.values() if name in each.members)
-        if member.parent is not shown:
-            member = public_alias(name, member.final_target if member.is_alias else member)
-            shown.set_member(name, member)
-        member.public = True
-        if not member.docstring and (text := public_api.member_docstring(cls, name)):
-            member.docstring = griffe.Docstring(text, parent=member, parser="google")
-
-
-def constructor(cls: type, shown: griffe.Class) -> griffe.Function:
+def constructor(cls: type, source: griffe.Class) -> griffe.Function:
+    """The constructor that Python makes from the fields, inherited ones included."""
     parameters = [griffe.Parameter("self", kind=griffe.ParameterKind.positional_or_keyword)]
     for name, parameter in public_api.options_of(cls).items():
         has_default = parameter.default is not parameter.empty
@@ -71,7 +64,7 @@ def constructor(cls: type, shown: griffe.Class) -> griffe.Function:
             griffe.Parameter(
                 name,
                 kind=griffe.ParameterKind[parameter.kind.name.lower()],
-                annotation=shown.all_members[parameter.name].annotation,
+                annotation=source.all_members[parameter.name].annotation,
                 default=public_api.default_text(parameter.default) if has_default else None,
             )
         )
