@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from jaxduel import data, envs, models, policies, testing, theory
     from jaxduel.core.contract import Context, Environment, Feedback, Model, Policy, Spec
     from jaxduel.core.pytree import static
-    from jaxduel.engine.keys import run_key
     from jaxduel.engine.rollout import rollout
+    from jaxduel.engine.round import run_key
     from jaxduel.learner.learner import Learner
     from jaxduel.results.results import Results, load
     from jaxduel.search.grid import grid
@@ -52,7 +52,7 @@ _HOMES = {
     "grid": "search.grid",
     "load": "results.results",
     "rollout": "engine.rollout",
-    "run_key": "engine.keys",
+    "run_key": "engine.round",
     "simulate": "simulation",
     "static": "core.pytree",
     "tune": "search.tune",

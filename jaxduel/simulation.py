@@ -1,4 +1,4 @@
-"""Many seeds of many policies on many environments."""
+"""`simulate`: labels what it is given, has the engine play it, stores it, and returns `Results`."""
 
 import os
 import warnings
@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
+from jaxduel.config.description import entries
 from jaxduel.config.labels import labelled
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
-from jaxduel.engine import dispatch, sizing
+from jaxduel.engine import dispatch, fingerprint, sizing
 from jaxduel.engine.checkpoints import checkpoint_rounds
-from jaxduel.engine.keys import MAX_SEED
+from jaxduel.engine.dispatch import Unit, units_to_run
 from jaxduel.engine.plan import Plan, identify_jobs, make_plan
 from jaxduel.engine.tile import Job
-from jaxduel.engine.units import Unit, units_to_run
 from jaxduel.results.failures import describe_failures
 from jaxduel.results.results import Results
 from jaxduel.store import changes, manifest, resume, tiles
@@ -44,7 +46,7 @@ def simulate(
 
     Args:
         envs: An environment, a list of them, or a dict from labels to them.
-        policies: Likewise.
+        policies: A policy, a list of them, or a dict from labels to them.
         horizon: Rounds in each run.
         n_seeds: Runs of each policy on each environment.
         seed: Run i uses `run_key(seed, i)`.
@@ -55,6 +57,7 @@ def simulate(
             seeds, policies or environments compute only what is new. A folder that holds a
             different experiment is refused.
         executor: A `concurrent.futures.Executor` or a Dask client to do the work. It is left open.
+            A pool of processes must start them by "spawn" or "forkserver".
         shard: `(i, n)` does only part i of n, counted from 0 or from 1, and needs `out`. Runs
             that other parts have yet to finish are listed in `Results.missing`.
         tile_size: Runs that one compiled program advances together. Another size rounds
@@ -67,20 +70,20 @@ def simulate(
     plan = checked_plan(
         envs, policies, folder, horizon, n_seeds, seed, checkpoints, record, tile_size
     )
-    asked, entries = plan.manifest, plan.manifest["jobs"]
+    asked, jobs = plan.manifest, plan.manifest["jobs"]
     collector = Collector(asked)
     if folder:
         resume.collect_stored(folder, asked, collector)
-    run_bytes = [tiles.run_bytes(asked, entry) for entry in entries]
-    units = units_to_run(plan.jobs, [collector.lacks(e) for e in entries], run_bytes, shard)
+    run_bytes = [tiles.run_bytes(asked, job) for job in jobs]
+    units = units_to_run(plan.jobs, [collector.lacks(job) for job in jobs], run_bytes, shard)
     if folder:
         n_bytes = sum(len(u.tiles) * plan.jobs[u.job].tile_size * run_bytes[u.job] for u in units)
         resume.claim(folder, asked, n_bytes)
 
     def keep(unit: Unit, runs: tiles.Runs) -> None:
         if folder:
-            tiles.write(folder, asked, entries[unit.job], runs)
-        collector.add(entries[unit.job], runs)
+            tiles.write(folder, asked, jobs[unit.job], runs)
+        collector.add(jobs[unit.job], runs)
 
     _run(plan, units, executor, progress, keep)
     results = Results(*collector.datasets())
@@ -105,20 +108,23 @@ def checked_plan(
     policy_by_label = labelled("policies", policies, Policy)
     checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
     checks.check_integer("n_seeds", n_seeds, at_least=1, at_most=checks.MAX_SEEDS)
-    checks.check_integer("seed", seed, at_least=0, at_most=MAX_SEED)
+    checks.check_seed(seed)
     if tile_size is not None:
         checks.check_integer("tile_size", tile_size, at_least=1)
     stored = manifest.read(folder) if folder else None
-    plan = make_plan(
-        env_by_label,
-        policy_by_label,
-        n_seeds=int(n_seeds),
-        seed=int(seed),
-        rounds=checkpoint_rounds(checkpoints, horizon),
-        record=record,
-        tile_size=tile_size,
-        stored=stored,
-    )
+    asked = {
+        "format_version": manifest.FORMAT_VERSION,
+        "horizon": int(horizon),
+        "n_seeds": int(n_seeds),
+        "seed": int(seed),
+        "dtype": jax.dtypes.canonicalize_dtype(float).name,
+        "record": record,
+        "writers": [fingerprint.writer()],
+        "envs": entries(env_by_label),
+        "policies": entries(policy_by_label),
+        "checkpoints": checkpoint_rounds(checkpoints, horizon).tolist(),
+    }
+    plan = make_plan(env_by_label, policy_by_label, asked, stored, tile_size)
     if folder:
         identify_jobs(plan)
         if stored:

@@ -5,7 +5,6 @@ from pathlib import Path
 import hypothesis
 import jax
 import pytest
-from jax._src import compiler
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30
@@ -13,7 +12,11 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 os.environ["MPLBACKEND"] = "Agg"
 
-_HAS_OLDER_CODE_GENERATOR = jax.__version__.startswith("0.10.")  # it takes a third of the time
+# JAX 0.10 has an older code generator, which compiles in a third of the time. XLA reads this flag
+# when it first compiles, and child processes inherit it.
+if jax.__version__.startswith("0.10."):
+    flags = os.environ.get("XLA_FLAGS", "")
+    os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
 
 
 @pytest.fixture(scope="session")
@@ -28,13 +31,8 @@ def real_data():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Most programs compile for far longer than they run, so only marked tests optimise them."""
-    is_quick = not item.get_closest_marker("optimised")
-    jax.config.update("jax_disable_most_optimizations", is_quick)
-    with pytest.MonkeyPatch.context() as patch:
-        if is_quick and _HAS_OLDER_CODE_GENERATOR:
-            # No public setting selects it for one test alone.
-            patch.setattr(compiler, "get_compile_options", _with_older_code_generator)
-        return (yield)
+    jax.config.update("jax_disable_most_optimizations", not item.get_closest_marker("optimised"))
+    return (yield)
 
 
 @pytest.fixture
@@ -48,17 +46,10 @@ def interruptible():
 @pytest.fixture
 def quick_child():
     """The variables under which another process compiles as an unmarked test does."""
-    flags = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false"}
-    return {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", **(flags if _HAS_OLDER_CODE_GENERATOR else {})}
+    return {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
 @pytest.fixture(scope="module")
 def no_quick_programs():
     """For comparing bit for bit with another process, which compiles as users do."""
     jax.clear_caches()
-
-
-def _with_older_code_generator(*args, usual=compiler.get_compile_options, **kwargs):
-    options = usual(*args, **kwargs)
-    options.env_option_overrides += [("xla_cpu_use_fusion_emitters", False)]
-    return options

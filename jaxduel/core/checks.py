@@ -13,6 +13,7 @@ MAX_ARMS = 4096
 MAX_DIM = 1024
 MAX_HORIZON = 1_000_000_000  # rounds and counts are int32
 MAX_SEEDS = 100_000_000
+MAX_SEED = 2**32 - 1
 
 
 def is_traced(value: Any) -> bool:
@@ -50,6 +51,10 @@ def check_integer(name: str, value: Any, *, at_least: int, at_most: int = 2**31 
         raise ValueError(f"{name} must be at least {at_least}, got {number}")
     if int(number) > at_most:
         raise ValueError(f"{name}={number} is past the limit of {at_most:,}")
+
+
+def check_seed(seed: Any) -> None:
+    check_integer("seed", seed, at_least=0, at_most=MAX_SEED)
 
 
 def check_number(

@@ -1,20 +1,21 @@
-"""Hands units to threads or an executor, under a progress bar, until they end or one raises."""
+"""Divides jobs into units of work, and hands those to threads or to an executor."""
 
 import itertools
+import math
 import queue
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from jaxduel.engine import fingerprint, sizing, worker
-from jaxduel.engine.parcel import Parcel
 from jaxduel.engine.tile import Job, run_tiles
-from jaxduel.engine.units import Unit
+from jaxduel.engine.worker import Portable
 from jaxduel.store.tiles import Runs
 
 with warnings.catch_warnings():
@@ -22,10 +23,62 @@ with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "IProgress not found")
     from tqdm.auto import tqdm
 
-OnRuns = Callable[[Unit, Runs], None]
-
+# A unit costs far more to play than to send or save, yet little is lost if it is interrupted.
+_ROUNDS_A_UNIT = 2**19
+_BYTES_A_UNIT = 2**24
 _PENDING_ON_AN_EXECUTOR = 2048  # an executor does not say how many workers it has
 _BYTES_SENT_WITH_A_TASK = 2**20
+
+
+class Unit(NamedTuple):
+    """Some consecutive tiles of a job: one task for a worker, and one file on disk."""
+
+    job: int
+    tiles: range
+
+
+OnRuns = Callable[[Unit, Runs], None]
+
+
+def unit_ranges(n_tiles: int, most_tiles: int) -> Iterator[range]:
+    """The tiles of each unit. The first 25 hold one each, to spread a small job over the cores.
+
+    Later ones hold about the square root of the number of tiles before them. That depends on
+    nothing else, so all shards agree on the units, and adding seeds changes none.
+    """
+    first = 0
+    while first < n_tiles:
+        size = max(1, min(math.isqrt(first) - 3, most_tiles))
+        yield range(first, min(first + size, n_tiles))
+        first += size
+
+
+def units_to_run(
+    jobs: Sequence[Job],
+    lacking: Sequence[np.ndarray],
+    bytes_a_run: Sequence[int],
+    shard: tuple[int, int],
+) -> list[Unit]:
+    """This shard's units, without the tiles whose runs are all finished.
+
+    Every job's first unit comes first, so that different programs compile side by side.
+    """
+    index, n_shards = shard
+    queues = []
+    for number, (job, lacks) in enumerate(zip(jobs, lacking, strict=True)):
+        is_due = np.logical_or.reduceat(lacks, np.arange(0, len(lacks), job.tile_size))
+        most_runs = min(_ROUNDS_A_UNIT // job.spec.horizon, _BYTES_A_UNIT // bytes_a_run[number])
+        ranges = unit_ranges(len(is_due), most_runs // job.tile_size)
+        ours = itertools.islice(ranges, (index - number) % n_shards, None, n_shards)
+        queues.append([Unit(number, part) for tiles in ours for part in _due(tiles, is_due)])
+    return [unit for turn in itertools.zip_longest(*queues) for unit in turn if unit is not None]
+
+
+def _due(tiles: range, is_due: np.ndarray) -> Iterator[range]:
+    for due, group in itertools.groupby(tiles, is_due.__getitem__):
+        if due:
+            stretch = list(group)
+            yield range(stretch[0], stretch[-1] + 1)
 
 
 def check_executor(executor: Any) -> None:
@@ -87,18 +140,18 @@ def on_executor(
 ) -> None:
     """As `on_threads`. Runs come back as return values, so workers need no disk of ours."""
     nodes = {id(node): node for unit in units for node in jobs[unit.job][:2]}
-    parcels: dict[int, Any] = {key: Parcel(node) for key, node in nodes.items()}
+    portables: dict[int, Any] = {key: Portable(node) for key, node in nodes.items()}
     if _is_dask(executor):
-        for key, parcel in parcels.items():
+        for key, portable in portables.items():
             # The result of a task, unlike scattered data, outlives the worker that held it.
-            if len(parcel.pickled) > _BYTES_SENT_WITH_A_TASK:
-                parcels[key] = executor.submit(_same, parcel, pure=False)
+            if len(portable.pickled) > _BYTES_SENT_WITH_A_TASK:
+                portables[key] = executor.submit(_same, portable, pure=False)
         executor = executor.get_executor(pure=False)
     ours = {"x64": jax.enable_x64.value, "versions": fingerprint.versions()}
 
     def submit(unit: Unit) -> futures.Future[Runs]:
         settings = jobs[unit.job]._asdict() | ours
-        env, policy = (parcels[id(settings.pop(name))] for name in ("env", "policy"))
+        env, policy = (portables[id(settings.pop(name))] for name in ("env", "policy"))
         return executor.submit(worker.run_sent, env, policy, settings, unit.tiles)
 
     def finish(unit: Unit, runs: Runs) -> None:
@@ -142,5 +195,5 @@ def _is_dask(executor: Any) -> bool:
     return isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ()))
 
 
-def _same(parcel: Parcel) -> Parcel:
-    return parcel
+def _same(portable: Portable) -> Portable:
+    return portable

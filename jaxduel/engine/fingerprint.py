@@ -13,13 +13,22 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import jaxlib
 import numpy as np
 from jax.extend import core
 
-from jaxduel.core.contract import Context, Environment, Feedback, Policy
-from jaxduel.engine import play, sizing, tile
+from jaxduel.core.contract import Environment, Policy
+from jaxduel.engine import sizing, tile
+from jaxduel.engine.round import (
+    ScriptedEnvironment,
+    ScriptedPolicy,
+    blank_traces,
+    play_round,
+    run_key,
+    simple_regret,
+    start_run,
+    strongly_typed,
+)
 
 # Parameters of an operation that say where it came from, and not what it does.
 _COSMETIC = frozenset({"name", "debug_info", "ctx_mesh"})
@@ -29,11 +38,12 @@ _type_text = functools.lru_cache(maxsize=4096)(lambda aval: aval.str_short())
 
 
 def versions() -> dict[str, Any]:
-    """Of the libraries that trace a program."""
+    """The versions of the libraries that trace a program."""
     return {"jaxduel": _our_version(), "jax": jax.__version__}
 
 
 def writer() -> dict[str, Any]:
+    """What a manifest says of the machine that added runs."""
     return {
         **versions(),
         "jaxlib": jaxlib.__version__,
@@ -54,34 +64,34 @@ def _our_version() -> str | None:
 def fingerprints(job: tile.Job) -> tuple[str, dict[str, str]]:
     """The job's `code` as it is now, and the fingerprints that a manifest keeps.
 
-    Those are of the whole program, and of the two sides alone, to name the one that changed.
+    There is one of the whole program, and one each of the environment and the policy, so that a
+    message can say which of them changed.
     """
-    spec, key, t = job.spec, jax.ShapeDtypeStruct((2,), jnp.uint32), np.int32(0)
-    arms = np.zeros(spec.subset_size, np.int32)
-    features = None if spec.dim is None else jnp.zeros((spec.n_arms, spec.dim))
+    spec, t = job.spec, np.int32(0)
+    key = jax.eval_shape(run_key, 0, 0)
+    features = None if spec.dim is None else np.zeros((spec.n_arms, spec.dim))
 
-    def env_side(env: Environment, words: jax.Array, t: jax.Array, arms: jax.Array) -> Any:
-        key = jax.random.wrap_key_data(words, impl="threefry2x32")
-        state, context = env.observe(key, play.strongly_typed(env.init(key, spec)), t)
-        return state, context, env.respond(key, state, arms), env.regret(state, arms)
+    def first_round(env: Environment, policy: Policy, key: jax.Array, t: jax.Array) -> Any:
+        run, played = play_round(env, policy, spec, start_run(env, policy, spec, key), t)
+        return run, played, simple_regret(env, policy, spec, run, t)
 
-    def policy_side(policy: Policy, words: jax.Array, context: Context, arms: jax.Array) -> Any:
-        key = jax.random.wrap_key_data(words, impl="threefry2x32")
-        state, chosen = policy.select(key, play.strongly_typed(policy.init(key, spec)), context)
-        state = policy.update(state, context, arms, Feedback(arms))
-        return state, chosen, policy.recommend(state, context)
+    def traces(env: Environment, policy: Policy, key: jax.Array) -> Any:
+        return blank_traces(env, policy, spec, start_run(env, policy, spec, key))
 
-    def other_methods(env: Environment, policy: Policy, words: jax.Array, arms: jax.Array) -> Any:
-        run = play.start(env, policy, spec, jax.random.wrap_key_data(words, impl="threefry2x32"))
-        return env.settle(run.env_state, arms), play.blank_traces(env, policy, spec, run)
-
-    # These three functions are new in each call, so JAX has no earlier trace of them.
-    env, policy = play.strongly_typed((job.env, job.policy))
+    # Those two functions are new in each call, so JAX has no earlier trace of them.
+    env, policy, no_env, no_policy = strongly_typed(
+        (
+            job.env,
+            job.policy,
+            ScriptedEnvironment(spec, features, np.zeros(spec.n_arms)),
+            ScriptedPolicy(np.zeros(spec.subset_size, np.int32)),
+        )
+    )
     sides = {
-        "env": _digest(jax.make_jaxpr(env_side)(env, key, t, arms)),
-        "policy": _digest(jax.make_jaxpr(policy_side)(policy, key, Context(t, features), arms)),
+        "env": program_digest(first_round, env, no_policy, key, t),
+        "policy": program_digest(first_round, no_env, policy, key, t),
     }
-    code = _digest([sides, jax.make_jaxpr(other_methods)(env, policy, key, arms)])
+    code = _digest([sides, program_digest(traces, env, policy, key)])
     return code, {"program": _digest(tile.traced_programs(job._replace(code=code))), **sides}
 
 
@@ -99,19 +109,19 @@ def array_digest(array: Any) -> str:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(" ".join(_words(value)).encode()).hexdigest()[:32]
+    return hashlib.sha256(" ".join(_tokens(value)).encode()).hexdigest()[:32]
 
 
-def _words(value: Any) -> Iterator[str]:
+def _tokens(value: Any) -> Iterator[str]:
     if isinstance(value, core.ClosedJaxpr | core.Jaxpr):
         yield from map(array_digest, getattr(value, "consts", ()))
-        yield from _program_words(getattr(value, "jaxpr", value))
+        yield from _program_tokens(getattr(value, "jaxpr", value))
     elif isinstance(value, Mapping):
-        yield from _words([(name, value[name]) for name in sorted(value) if name not in _COSMETIC])
+        yield from _tokens([(name, value[name]) for name in sorted(value) if name not in _COSMETIC])
     elif isinstance(value, tuple | list):
         yield "("
         for item in value:
-            yield from _words(item)
+            yield from _tokens(item)
         yield ")"
     elif isinstance(value, set | frozenset):
         yield from sorted(map(_digest, value))
@@ -123,7 +133,7 @@ def _words(value: Any) -> Iterator[str]:
         yield re.sub(r" at 0x[0-9a-fA-F]+", "", str(value))
 
 
-def _program_words(jaxpr: Any) -> Iterator[str]:
+def _program_tokens(jaxpr: Any) -> Iterator[str]:
     numbers: dict[Any, int] = {}
 
     def operand(atom: Any) -> str:
@@ -135,7 +145,7 @@ def _program_words(jaxpr: Any) -> Iterator[str]:
     yield from map(operand, (*jaxpr.constvars, *jaxpr.invars))
     for step in jaxpr.eqns:
         yield step.primitive.name
-        yield from _words(step.params)
+        yield from _tokens(step.params)
         yield from map(operand, (*step.invars, *step.outvars))
     yield from map(operand, jaxpr.outvars)
     yield "}"

@@ -1,17 +1,15 @@
-"""From the arguments of `simulate` to checked jobs, and the manifest that describes them."""
+"""From the arguments of `simulate` to checked jobs, one for each environment and policy."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from jaxduel.config import description
 from jaxduel.core.contract import Environment, Policy
-from jaxduel.engine import fingerprint, play, sizing
+from jaxduel.engine import sizing
 from jaxduel.engine.fingerprint import fingerprints
-from jaxduel.engine.survey import by_program, survey_group
+from jaxduel.engine.survey import by_program, checked_record, survey_group
 from jaxduel.engine.tile import Job
 from jaxduel.store import manifest
 from jaxduel.store.collect import check_results_fit
@@ -20,7 +18,7 @@ MAX_JOBS = 1_000_000
 
 
 class Plan(NamedTuple):
-    jobs: list[Job]  # the policy runs fastest
+    jobs: list[Job]  # every policy on the first environment, then on the second, and so on
     programs: list[list[int]]  # the numbers of the jobs that share each compiled program
     manifest: manifest.Manifest  # its jobs are in the same order
     bytes_a_tile: int  # an estimate, for the largest
@@ -29,26 +27,25 @@ class Plan(NamedTuple):
 def make_plan(
     envs: Mapping[str, Environment],
     policies: Mapping[str, Policy],
-    *,
-    n_seeds: int,
-    seed: int,
-    rounds: np.ndarray,
-    record: Sequence[str],
-    tile_size: int | None,
+    asked: manifest.Manifest,
     stored: manifest.Manifest | None,
+    tile_size: int | None,
 ) -> Plan:
-    """A job that is `stored` keeps its tile size, unless `tile_size` asks for another."""
-    horizon, dtype = int(rounds[-1]), np.dtype(jax.dtypes.canonicalize_dtype(float))
-    n_jobs = len(envs) * len(policies)
-    check_results_fit(n_jobs * n_seeds * (2 * len(rounds) * dtype.itemsize + 1))
+    """Completes the manifest `asked` with its jobs.
+
+    A job that is `stored` keeps its tile size, unless `tile_size` asks for another.
+    """
+    rounds, n_jobs = np.array(asked["checkpoints"]), len(envs) * len(policies)
+    curve_bytes = len(rounds) * np.dtype(asked["dtype"]).itemsize
+    check_results_fit(n_jobs * asked["n_seeds"] * (2 * curve_bytes + 1))
     if n_jobs > MAX_JOBS:
         raise ValueError(f"{n_jobs:,} pairs of env and policy are past the limit of {MAX_JOBS:,}")
-    specs = [(env, env.spec(horizon)) for env in envs.values()]
+    specs = [(env, env.spec(asked["horizon"])) for env in envs.values()]
     pairs = [(env, policy, spec) for env, spec in specs for policy in policies.values()]
     programs = by_program(pairs)
     surveys = [survey_group([pairs[number] for number in program]) for program in programs]
     offered = list(dict.fromkeys(name for survey in surveys for name in survey.traces))
-    record = tuple(sorted(play.checked_record(record, offered)))
+    record = tuple(sorted(checked_record(asked["record"], offered)))
 
     labels = list(itertools.product(envs, policies))
     stored_jobs = manifest.jobs_by_labels(stored) if stored else {}
@@ -67,23 +64,12 @@ def make_plan(
             if number == program[0] or size != usual:
                 sizing.check_tile_fits(size, bytes_a_run, policy)
             bytes_a_tile = max(bytes_a_tile, size * bytes_a_run)
-            jobs[number] = Job(*pairs[number], seed, rounds, record, size)
+            jobs[number] = Job(*pairs[number], asked["seed"], rounds, record, size)
             entries[number] = {"env": env, "policy": policy, "tile_size": size, "traces": traces}
 
-    described = {
-        "format_version": manifest.FORMAT_VERSION,
-        "horizon": horizon,
-        "n_seeds": n_seeds,
-        "seed": seed,
-        "dtype": dtype.name,
-        "record": list(record),
-        "writers": [fingerprint.writer()],
-        "envs": description.entries(envs),
-        "policies": description.entries(policies),
-        "jobs": [entries[number] for number in range(n_jobs)],
-        "checkpoints": rounds.tolist(),
-    }
-    return Plan([jobs[number] for number in range(n_jobs)], programs, described, bytes_a_tile)
+    numbers = range(n_jobs)
+    described = asked | {"record": list(record), "jobs": [entries[number] for number in numbers]}
+    return Plan([jobs[number] for number in numbers], programs, described, bytes_a_tile)
 
 
 def identify_jobs(plan: Plan) -> None:

@@ -9,13 +9,22 @@ import jax.numpy as jnp
 
 from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Environment, Policy, Spec
-from jaxduel.engine import play
-from jaxduel.engine.survey import survey
+from jaxduel.engine.round import Run, play_and_record, start_run
+from jaxduel.engine.survey import checked_record, survey
 
 
 class Rollout(NamedTuple):
-    regret: jax.Array  # [horizon], cumulative; NaN from the first arm out of range
-    traces: dict[str, jax.Array]  # [horizon, ...] for each name in `record`
+    """One run, as `rollout` returns it.
+
+    Attributes:
+        regret: `[horizon]` cumulative regret. It is NaN from the first arm out of range.
+        traces: A `[horizon, ...]` array for each name in `record`.
+        env_state: The environment's state after the last round.
+        policy_state: The policy's state after the last round.
+    """
+
+    regret: jax.Array
+    traces: dict[str, jax.Array]
     env_state: Any
     policy_state: Any
 
@@ -36,17 +45,17 @@ def rollout(
     check_instance("policy", policy, Policy)
     spec = env.spec(horizon)
     offered = survey(env, policy, spec).traces
-    return _rollout(env, policy, spec, key, play.checked_record(record, list(offered)))
+    return _rollout(env, policy, spec, key, checked_record(record, list(offered)))
 
 
 @partial(jax.jit, static_argnames="record")
 def _rollout(
     env: Environment, policy: Policy, spec: Spec, key: jax.Array, record: tuple[str, ...]
 ) -> Rollout:
-    def step(run: play.Run, t: jax.Array) -> tuple[play.Run, Any]:
-        run, traces = play.play_round(env, policy, spec, record, run, t)
+    def step(run: Run, t: jax.Array) -> tuple[Run, Any]:
+        run, traces = play_and_record(env, policy, spec, record, run, t)
         return run, (jnp.where(run.arms_valid, run.regret, jnp.nan), traces)
 
     rounds = jnp.arange(spec.horizon, dtype=jnp.int32)
-    run, (regret, traces) = jax.lax.scan(step, play.start(env, policy, spec, key), rounds)
+    run, (regret, traces) = jax.lax.scan(step, start_run(env, policy, spec, key), rounds)
     return Rollout(regret, traces, run.env_state, run.policy_state)

@@ -1,11 +1,11 @@
 """How many runs share a tile, how many tiles run at once, and whether it all fits."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import jax
+import joblib
 
 from jaxduel.core.contract import Spec
 from jaxduel.engine.survey import Shapes
@@ -15,10 +15,10 @@ from jaxduel.store import memory
 # Small enough to spread 50 seeds over the cores, and to keep a tile in a core's cache.
 _CPU_TILE = 16
 _CPU_TILE_BYTES = 256 * 2**20
-# A round on a GPU is bound by kernel launches, which a wide tile shares.
+# On a GPU, launching kernels takes most of a round, so many runs should share each launch.
 _GPU_TILE = 8192
 _THREADS_A_GPU = 2  # one feeds the device while the other compiles or copies
-_USABLE = 0.5  # of memory: the estimate cannot see all of XLA's temporaries
+_USABLE = 0.5  # the share of memory to plan for, since XLA adds temporaries of its own
 
 
 def devices() -> list[Any]:
@@ -34,9 +34,8 @@ def on_cpu() -> bool:
 
 
 def n_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota."""
+    return int(joblib.cpu_count())
 
 
 def n_workers(bytes_a_tile: int = 1) -> int:
@@ -80,6 +79,6 @@ def check_tile_fits(size: int, bytes_a_run: int, label: str) -> None:
 
 
 def _device_bytes() -> float:
-    """Of the smallest device. A CPU keeps no count, and has the host's memory."""
+    """The memory of the smallest device. A CPU reports none, and has the host's."""
     counts = [device.memory_stats() or {} for device in devices()]
     return min(count.get("bytes_limit") or memory.host_bytes() for count in counts)

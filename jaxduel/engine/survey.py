@@ -1,4 +1,4 @@
-"""Checks every pair before anything runs, and traces a whole grid once where that is enough."""
+"""Traces pairs of environment and policy before they run, to check them and learn their shapes."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, NoReturn
 import jax
 import numpy as np
 
+from jaxduel.core.checks import check_choice
 from jaxduel.core.contract import Environment, Policy, Spec
-from jaxduel.engine import play
+from jaxduel.engine.round import Run, blank_traces, start_run
 
 Pair = tuple[Environment, Policy, Spec]
 
 
 class Shapes(NamedTuple):
-    run: play.Run
+    run: Run
     traces: dict[str, jax.ShapeDtypeStruct]  # one round of every trace on offer
 
 
@@ -21,10 +22,17 @@ def survey(env: Environment, policy: Policy, spec: Spec) -> Shapes:
     """Runs both `init`s on the real hyper-parameters, so that they can refuse; compiles nothing."""
 
     def shapes() -> Shapes:
-        run = play.start(env, policy, spec, jax.random.key(0))
-        return Shapes(run, play.blank_traces(env, policy, spec, run))  # type: ignore[arg-type]
+        run = start_run(env, policy, spec, jax.random.key(0))
+        return Shapes(run, blank_traces(env, policy, spec, run))  # type: ignore[arg-type]
 
     return jax.eval_shape(shapes)
+
+
+def checked_record(record: Any, offered: list[str]) -> tuple[str, ...]:
+    names = (record,) if isinstance(record, str) else tuple(dict.fromkeys(record))
+    for name in names:
+        check_choice("record", name, offered)
+    return names
 
 
 def by_program(pairs: Sequence[Pair]) -> list[list[int]]:
@@ -39,7 +47,7 @@ def by_program(pairs: Sequence[Pair]) -> list[list[int]]:
 
 def survey_group(group: Sequence[Pair]) -> Shapes:
     """The shapes that pairs of one program share. Any pair's `init` may refuse."""
-    # Neither `init` sees the other's fields, so each side varies against one of the other.
+    # The two `init`s are independent, so one row and one column of a grid cover all its pairs.
     env, policy, _ = group[0]
     row = [pair for pair in group if pair[0] is env]
     column = [pair for pair in group if pair[1] is policy]
@@ -50,7 +58,7 @@ def survey_group(group: Sequence[Pair]) -> Shapes:
 
 
 def _survey_each(group: Sequence[Pair]) -> Shapes:
-    """One survey stands for all, unless `init` looks at a value in which the pairs differ."""
+    """Surveys all the pairs in one trace, unless `init` reads a value in which they differ."""
     looks: list[None] = []
 
     def hidden_if_varied(first: Any, *others: Any) -> Any:
@@ -62,13 +70,13 @@ def _survey_each(group: Sequence[Pair]) -> Shapes:
             shapes = survey(*jax.tree.map(hidden_if_varied, *group))
             if not looks:
                 return shapes
-        except Exception:  # a fault that is not of our making comes again below
+        except Exception:  # an error that hiding did not cause is raised again below
             pass
     return [survey(*pair) for pair in group][-1]
 
 
 def _hidden(looks: list[None]) -> Any:
-    """A value that can only be passed along. Even `isinstance` counts as a look."""
+    """A placeholder that notes in `looks` any use of it, even by `isinstance`, and raises."""
 
     def look(*_: Any) -> NoReturn:
         looks.append(None)

@@ -10,8 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core.contract import Environment, Policy, Spec
-from jaxduel.engine import play
-from jaxduel.engine.keys import run_key
+from jaxduel.engine.round import (
+    Run,
+    blank_traces,
+    play_and_record,
+    run_key,
+    simple_regret,
+    start_run,
+    strongly_typed,
+)
 from jaxduel.store.tiles import Failure, Runs
 
 # A call to the device cannot be interrupted, so each is sized to take about this long. Where a
@@ -20,7 +27,7 @@ _SECONDS_A_CALL = 0.25
 _FIRST_CALL_ROUNDS = 16
 STOPS_A_CALL = 256
 RECORDED_ROUNDS_A_CALL = 256
-# Each core has a tile of its own, so spreading one tile's tiny kernels over cores only costs.
+# Each core has a tile of its own, so spreading a tile's small kernels over cores only slows it.
 _ONE_CORE = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
@@ -37,8 +44,8 @@ class Job(NamedTuple):
     checkpoints: np.ndarray  # [C] rounds played, rising, the last of them the horizon
     record: tuple[str, ...]
     tile_size: int
-    # JAX looks a program up by its classes, and cannot see an edit to a helper that they call.
-    # This digest of the code, where it is known, is a further key, here and on every worker.
+    # JAX finds a compiled program by its classes, and misses an edit to a helper that they call.
+    # So programs are also keyed by this digest of the code, where it is known.
     code: str = ""
 
 
@@ -61,9 +68,9 @@ class _Report(NamedTuple):
 
 def run_tiles(job: Job, tiles: range, device: Any, on_rounds: Callable[[int, int], None]) -> Runs:
     """Plays consecutive tiles. `on_rounds(tile, rounds)` hears of progress, and may raise."""
-    # The seed ties the programs to the device, even where nothing else has a leaf.
+    # A program runs where its arguments are, and the seed is an argument of every one.
     env, policy, seed = jax.device_put(
-        (*play.strongly_typed((job.env, job.policy)), np.uint32(job.seed)), device
+        (*strongly_typed((job.env, job.policy)), np.uint32(job.seed)), device
     )
     next_call = lru_cache(maxsize=1)(partial(_next_call, job))  # short tiles all repeat one call
     lanes = np.arange(job.tile_size, dtype=np.uint32)
@@ -84,7 +91,7 @@ def run_tiles(job: Job, tiles: range, device: Any, on_rounds: Callable[[int, int
             on_rounds(index, call.n_rounds)
         finished.append((_joined(reports, axis=1), np.array(failure)))
     whole, failures = _joined(finished, axis=0)
-    # Judged here, at checkpoints only: the other stops depend on the clock.
+    # A recommendation out of range counts only at a checkpoint, since the other stops vary.
     misled = (failures == Failure.NONE) & np.isnan(whole.simple_regret).any(axis=1)
     failures[misled] = Failure.ARM_OUT_OF_RANGE
     first = tiles.start * job.tile_size
@@ -93,7 +100,7 @@ def run_tiles(job: Job, tiles: range, device: Any, on_rounds: Callable[[int, int
 
 def traced_programs(job: Job) -> tuple[Any, Any]:
     """The jaxprs that `run_tiles` compiles."""
-    given = (job.code, *play.strongly_typed((job.env, job.policy)), job.spec)
+    given = (job.code, *strongly_typed((job.env, job.policy)), job.spec)
     start = _start.trace(*given, np.uint32(job.seed), np.arange(job.tile_size, dtype=np.uint32))
     call = _next_call(job, 0, 1)
     advance = _advance.trace(*given, job.record, *start.out_info, call.bounds, call.n_stops)
@@ -133,8 +140,8 @@ def _joined(trees: list[Any], axis: int) -> Any:
 @partial(jax.vmap, in_axes=(None, None, None, None, None, 0))
 def _start(
     code: str, env: Environment, policy: Policy, spec: Spec, seed: jax.Array, lane: jax.Array
-) -> tuple[play.Run, jax.Array]:
-    run = play.start(env, policy, spec, run_key(seed, lane))
+) -> tuple[Run, jax.Array]:
+    run = start_run(env, policy, spec, run_key(seed, lane))
     return run, jnp.any(_state_floats(run) == jnp.inf)
 
 
@@ -147,22 +154,22 @@ def _advance(
     policy: Policy,
     spec: Spec,
     record: tuple[str, ...],
-    runs: play.Run,
+    runs: Run,
     began_infinite: jax.Array,
     bounds: jax.Array,
     n_stops: jax.Array,
-) -> tuple[play.Run, _Report, jax.Array]:
+) -> tuple[Run, _Report, jax.Array]:
     """Plays rounds `bounds[0]` to `bounds[n_stops]`, and reports at each bound on the way."""
     # `vmap` goes inside the loops: around them, it would trace their bodies again and again.
-    play_all = jax.vmap(partial(play.play_round, env, policy, spec, record), (0, None))
-    judge_all = jax.vmap(partial(play.judge_recommendation, env, policy, spec), (0, None))
+    play_all = jax.vmap(partial(play_and_record, env, policy, spec, record), (0, None))
+    judge_all = jax.vmap(partial(simple_regret, env, policy, spec), (0, None))
 
     def play_round(t: jax.Array, carry: Any) -> Any:
         runs, traces = carry
         runs, latest = play_all(runs, t)
         return runs, {name: _put(traces[name], t - bounds[0], latest[name]) for name in traces}
 
-    def play_to_stop(i: jax.Array, carry: tuple[play.Run, _Report]) -> tuple[play.Run, _Report]:
+    def play_to_stop(i: jax.Array, carry: tuple[Run, _Report]) -> tuple[Run, _Report]:
         runs, report = carry
         runs, traces = jax.lax.fori_loop(
             bounds[i], bounds[i + 1], play_round, (runs, report.traces)
@@ -172,7 +179,7 @@ def _advance(
             _put(report.regret, i, runs.regret), _put(report.simple_regret, i, simple), traces
         )
 
-    offered = jax.vmap(partial(play.blank_traces, env, policy, spec))(runs) if record else {}
+    offered = jax.vmap(partial(blank_traces, env, policy, spec))(runs) if record else {}
     traces = {
         name: jnp.zeros((len(trace), RECORDED_ROUNDS_A_CALL, *trace.shape[1:]), trace.dtype)
         for name, trace in offered.items()
@@ -189,7 +196,7 @@ def _put(table: jax.Array, column: jax.Array, values: jax.Array) -> jax.Array:
     return jax.lax.dynamic_update_index_in_dim(table, values.astype(table.dtype), column, axis=1)
 
 
-def _failure(run: play.Run, began_infinite: jax.Array) -> jax.Array:
+def _failure(run: Run, began_infinite: jax.Array) -> jax.Array:
     # Policies use infinities on purpose: as the first value of a bound, and -inf as a mask.
     floats = _state_floats(run)
     non_finite = jnp.any(jnp.isnan(floats) | ((floats == jnp.inf) & ~began_infinite))
@@ -198,7 +205,7 @@ def _failure(run: play.Run, began_infinite: jax.Array) -> jax.Array:
     return jnp.where(non_finite, Failure.NON_FINITE, failure).astype(jnp.int8)
 
 
-def _state_floats(run: play.Run) -> jax.Array:
+def _state_floats(run: Run) -> jax.Array:
     leaves = jax.tree.leaves((run.env_state, run.policy_state))
     floats = [leaf.ravel() for leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)]
     return jnp.concatenate([jnp.zeros(0), *floats])

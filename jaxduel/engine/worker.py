@@ -3,22 +3,71 @@
 import functools
 import itertools
 import multiprocessing
-import os
-import subprocess
+import pickle
+import site
 import sys
 import threading
-from multiprocessing.connection import Connection
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import jax
 
+from jaxduel.core.pytree import Pytree
 from jaxduel.engine import fingerprint, sizing
-from jaxduel.engine.parcel import Parcel
 from jaxduel.engine.tile import Job, run_tiles
 from jaxduel.store.tiles import Runs
 
 _turns = itertools.count()
 _this_thread = threading.local()
+
+
+class Portable:
+    """An environment or policy that can go to another process, its code included.
+
+    It is pickled only if it leaves this one, and then only once.
+    """
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+
+    def open(self) -> Any:
+        return self._content if "_content" in vars(self) else _unpickled(self.pickled)
+
+    @functools.cached_property
+    def pickled(self) -> bytes:
+        import cloudpickle
+
+        # A worker may be unable to import the user's own modules, so their code is sent too.
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = {m for m in _users_modules(self._content) if m.__name__ not in registered}
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cloudpickle.dumps(self._content)
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"pickled": self.pickled}
+
+
+# Unpickling again would make new functions for static fields, and so compile again.
+_unpickled = functools.lru_cache(maxsize=256)(pickle.loads)
+
+
+def _users_modules(node: Any) -> Iterator[ModuleType]:
+    """The modules of a node's classes and fields that are neither ours nor installed."""
+    installed = (sys.prefix, sys.base_prefix, site.getusersitepackages())
+    for owner in (*type(node).__mro__, node):
+        name = getattr(owner, "__module__", None) or ""
+        path = getattr(sys.modules.get(name), "__file__", None)
+        if path and not path.startswith(installed) and name.partition(".")[0] != "jaxduel":
+            yield sys.modules[name]
+    if isinstance(node, Pytree):
+        for value in vars(node).values():
+            yield from _users_modules(value)
 
 
 def own_device(devices: list[Any]) -> Any:
@@ -28,16 +77,14 @@ def own_device(devices: list[Any]) -> Any:
     return devices[_this_thread.turn % len(devices)]
 
 
-def run_sent(env: Parcel, policy: Parcel, settings: dict[str, Any], tiles: range) -> Runs:
+def run_sent(env: Portable, policy: Portable, settings: dict[str, Any], tiles: range) -> Runs:
     """`settings` holds the rest of the job, and the caller's `x64` and `versions`."""
     if type(multiprocessing.current_process()).__name__ == "ForkProcess":
         # JAX's threads do not survive a fork, and a call would wait for them for ever.
-        connection = _fresh_interpreter()
-        connection.send((env, policy, settings, tiles))
-        answer = connection.recv()
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        raise ValueError(
+            "JAX cannot run in a forked process; make the pool with "
+            "ProcessPoolExecutor(mp_context=multiprocessing.get_context('spawn'))"
+        )
     fields = dict(settings)
     _check_versions(fields.pop("versions"))
     with jax.enable_x64(fields.pop("x64")):
@@ -52,30 +99,3 @@ def _check_versions(callers: dict[str, Any]) -> None:
                 f"a worker has {name} {version} and the caller has {callers[name]}, so their "
                 "results could differ; install the same version on both"
             )
-
-
-@functools.cache
-def _fresh_interpreter() -> Connection:
-    """Unlike multiprocessing's "spawn", it does not run the user's script again."""
-    ours, theirs = multiprocessing.Pipe()
-    program = f"from {__name__} import _serve; _serve({theirs.fileno()})"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    with theirs:
-        subprocess.Popen(
-            [sys.executable, "-c", program], env=environment, pass_fds=[theirs.fileno()]
-        )
-    return ours
-
-
-def _serve(descriptor: int) -> None:
-    connection = Connection(descriptor)
-    try:
-        while True:
-            task = connection.recv()
-            try:
-                answer: Runs | Exception = run_sent(*task)
-            except Exception as error:
-                answer = error
-            connection.send(answer)
-    except (EOFError, ConnectionError, KeyboardInterrupt):
-        pass  # the worker that we serve has ended

@@ -10,10 +10,10 @@ import numpy as np
 
 from jaxduel.core.contract import Context, Feedback, Policy, Spec
 from jaxduel.core.random import fold_in
-from jaxduel.engine import play
-from jaxduel.engine.keys import run_key, split_streams
-from jaxduel.learner import records
-from jaxduel.learner.records import Rounds
+from jaxduel.engine import round as steps
+from jaxduel.engine.round import POLICY, run_key, split_streams, strongly_typed
+from jaxduel.learner import history
+from jaxduel.learner.history import Rounds
 
 
 @jax.tree_util.register_static
@@ -42,7 +42,7 @@ class Setup(NamedTuple):
 
 
 def setup(policy: Policy, spec: Spec, seed: int, fixed_features: Any) -> Setup:
-    leaves, structure = jax.tree.flatten(play.strongly_typed(policy))
+    leaves, structure = jax.tree.flatten(strongly_typed(policy))
     return jax.device_put(Setup(_Form(structure, spec), leaves, np.uint32(seed), fixed_features))
 
 
@@ -57,11 +57,11 @@ def select(
     setup: Setup, state: Any, t: jax.Array, fresh: Any, query_id: jax.Array
 ) -> tuple[Any, jax.Array, jax.Array]:
     """The new state, the arms, and whether the state is finite."""
-    key = fold_in(split_streams(run_key(setup.seed, 0)).rounds[2], query_id)
+    key = fold_in(split_streams(run_key(setup.seed, 0)).rounds[POLICY], query_id)
     policy = setup.policy
-    selected, arms = policy.select(key, state, setup.context(t, fresh))
+    selected, arms = steps.select(policy, setup.form.spec, key, state, setup.context(t, fresh))
     selected = _stable(policy, "select", state, selected)
-    return selected, play.as_query(policy, setup.form.spec, arms), _is_finite(selected, state)
+    return selected, arms, _is_finite(selected, state)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -70,14 +70,14 @@ def learn(
 ) -> tuple[Any, jax.Array]:
     """The state after `update` or `absorb`, and whether it is finite."""
     policy = setup.policy
-    learnt = getattr(policy, method)(state, setup.context(t, fresh), arms, Feedback(ranks))
+    learnt = steps.learn(policy, state, setup.context(t, fresh), arms, Feedback(ranks), method)
     learnt = _stable(policy, method, state, learnt)
     return learnt, _is_finite(learnt, state)
 
 
 @jax.jit
 def recommend(setup: Setup, state: Any, t: jax.Array, fresh: Any) -> jax.Array:
-    return jnp.asarray(setup.policy.recommend(state, setup.context(t, fresh)), jnp.int32)
+    return steps.recommend(setup.policy, state, setup.context(t, fresh))
 
 
 @functools.partial(jax.jit, static_argnames=("selects", "absorbs"))
@@ -95,7 +95,7 @@ def replay(
 
     def play_round(i: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
         (state, n_forced), t = carry, first_t + i
-        query_id, in_turn, arms, ranks, fresh = records.rows(block, i)
+        query_id, in_turn, arms, ranks, fresh = history.rows(block, i)
 
         def absorbed() -> Any:
             return learn("absorb", setup, state, t, fresh, arms, ranks)[0]
@@ -118,11 +118,11 @@ def replay(
 
 
 def _as_arrays(state: Any) -> Any:
-    return jax.tree.map(jnp.asarray, play.strongly_typed(state))
+    return jax.tree.map(jnp.asarray, strongly_typed(state))
 
 
 def _stable(policy: Policy, method: str, before: Any, after: Any) -> Any:
-    """`after`. A state that changed its form could be saved, but never loaded."""
+    """Returns `after`, if it has the form of `before`. Otherwise it could not be loaded again."""
 
     def form(state: Any) -> Any:
         leaves, structure = jax.tree.flatten(state)
@@ -138,7 +138,7 @@ def _stable(policy: Policy, method: str, before: Any, after: Any) -> Any:
 
 
 def _is_finite(state: Any, before: Any) -> jax.Array:
-    """As in `simulate`, -inf may mask, and an array that has +inf may keep it."""
+    """As in `simulate`, -inf is allowed as a mask, and +inf in an array that already held it."""
     finite = jnp.array(True)
     for leaf, old in zip(jax.tree.leaves(state), jax.tree.leaves(before), strict=True):
         if leaf is not old and jnp.issubdtype(leaf.dtype, jnp.floating):

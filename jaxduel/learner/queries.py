@@ -1,4 +1,4 @@
-"""A query as a user sees it, and their answer as a policy does."""
+"""Queries as a user sees them, their answers, and the queries that still await one."""
 
 import dataclasses
 from collections.abc import Iterator, Set
@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxduel.learner.roster import Name
+from jaxduel.core import checks
+from jaxduel.learner import history
+from jaxduel.learner.arms import Arms, Name
+from jaxduel.learner.history import Asks
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,11 +40,17 @@ class Query:
 
 
 class Answer(NamedTuple):
-    """One round of a learner's history."""
+    """One round of a learner's history.
 
-    id: int | None  # of the query; None for a duel from a log
+    Attributes:
+        id: The id of the query, or None for a duel from a log.
+        arms: The names of the query's arms.
+        ranks: For each of them, the number of arms ahead of it, up to `n_ranked`.
+    """
+
+    id: int | None
     arms: tuple[Name, ...]
-    ranks: tuple[int, ...]  # for each slot, the number of arms ahead of it, up to `n_ranked`
+    ranks: tuple[int, ...]
 
 
 def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
@@ -61,7 +70,7 @@ def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
                 raise ValueError(f"{arm!r} is in the answer twice")
             places[str(arm)] = place
 
-    # Contract ranks would turn both of these into ties, or drop what was said.
+    # An answer that ranks too few arms would invent ties, and one that ranks too many be cut short.
     n_needed = max(1, min(n_ranked, len(asked) - 1))
     if len(places) < n_needed:
         raise ValueError(
@@ -74,7 +83,7 @@ def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
             f"the answer ranks more than the best n_ranked={n_ranked}; name only those, "
             "or make the Learner with a larger n_ranked"
         )
-    # A model pits only the first `n_ranked` arms against those below them.
+    # A model learns only that the first `n_ranked` arms beat those below them.
     if (n_ahead := ranks.max()) > n_ranked:
         raise ValueError(
             f"the answer's tie puts {n_ahead} arms ahead of the rest, and only the best "
@@ -82,3 +91,57 @@ def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
             f"n_ranked={n_ahead}"
         )
     return np.minimum(ranks, n_ranked)
+
+
+class Outstanding:
+    """The queries that await their answers. `n_asks` counts all so far, and is the next id."""
+
+    def __init__(self, named_arms: Arms, asks: Asks, n_asks: int) -> None:
+        self._arms, self.n_asks = named_arms, n_asks
+        self._no_asks = history.rows(asks, slice(0))
+        ids = asks.ids.tolist()
+        self._rows = {query_id: history.rows(asks, [i]) for i, query_id in enumerate(ids)}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def queries(self) -> tuple[Query, ...]:
+        """Oldest first."""
+        return tuple(map(self._query, self._rows))
+
+    def table(self) -> Asks:
+        return history.joined([self._no_asks, *self._rows.values()])
+
+    def row(self, query: Query) -> Asks:
+        return self._rows[query.id]
+
+    def add(self, t: int, arms: np.ndarray, fresh: Any) -> Query:
+        query_id = self.n_asks
+        ids, rounds = np.array([[query_id], [t]], np.int32)
+        self._rows[query_id] = Asks(ids, rounds, arms[None], None if fresh is None else fresh[None])
+        self.n_asks += 1
+        return self._query(query_id)
+
+    def remove(self, query: Query) -> None:
+        del self._rows[query.id]
+
+    def find(self, verb: str, given: Query | int | None) -> Query:
+        """The query that a user means to `verb`: the one given, or else the only one."""
+        if given is None:
+            if len(self) == 1:
+                return self.queries()[0]
+            if not self:
+                raise ValueError(f"there is nothing to {verb}: no query is outstanding; ask first")
+            raise ValueError(f"{len(self):,} queries are outstanding; say which, with query=")
+        query_id = given.id if isinstance(given, Query) else given
+        checks.check_integer("a query's id", query_id, at_least=0)
+        if (query_id := int(query_id)) not in self._rows:
+            fate = "has been told or withdrawn" if query_id < self.n_asks else "was never asked"
+            raise ValueError(f"query {query_id} {fate}")
+        query = self._query(query_id)
+        if isinstance(given, Query) and given != query:
+            raise ValueError(f"{given} is another learner's: query {query_id} here is {query.arms}")
+        return query
+
+    def _query(self, query_id: int) -> Query:
+        return Query(query_id, self._arms.named(self._rows[query_id].arms[0]))

@@ -13,13 +13,12 @@ import jax
 import numpy as np
 
 from jaxduel.config import recipe
-from jaxduel.core.checks import check_integer
+from jaxduel.core.checks import check_integer, check_seed
 from jaxduel.core.contract import Policy, Spec
 from jaxduel.engine import fingerprint
-from jaxduel.engine.keys import MAX_SEED
-from jaxduel.learner import records
-from jaxduel.learner.records import Asks, Rounds
-from jaxduel.learner.roster import Roster
+from jaxduel.learner import history
+from jaxduel.learner.arms import Arms
+from jaxduel.learner.history import Asks, Rounds
 from jaxduel.learner.stepper import Stepper
 from jaxduel.store import files
 
@@ -29,7 +28,7 @@ FORMAT_VERSION = 1
 
 class Saved(NamedTuple):
     policy: Policy
-    roster: Roster
+    named_arms: Arms
     spec: Spec
     seed: int
     features: np.ndarray | None  # of fixed arms
@@ -46,7 +45,7 @@ def write(path: Path, saved: Saved) -> None:
         "format_version": FORMAT_VERSION,
         "writer": fingerprint.versions(),
         "policy": recipe.recipe_of(saved.policy),
-        "arms": saved.roster.names,
+        "arms": saved.named_arms.names,
         "spec": dataclasses.asdict(saved.spec),
         "seed": saved.seed,
         "n_asks": saved.n_asks,
@@ -143,7 +142,7 @@ def _policy(saved: Any, given: Policy | None) -> Policy:
 
 
 def _parsed(header: dict[str, Any], members: Any, policy: Policy) -> Saved:
-    spec, roster = Spec(**header["spec"]), Roster(header["arms"])
+    spec, named_arms = Spec(**header["spec"]), Arms(header["arms"])
 
     def table(prefix: str, empty: Any) -> Any:
         columns = {
@@ -160,12 +159,12 @@ def _parsed(header: dict[str, Any], members: Any, policy: Policy) -> Saved:
     has_features = spec.fixed_arms and spec.dim is not None
     return Saved(
         policy=policy,
-        roster=roster,
+        named_arms=named_arms,
         spec=spec,
         seed=header["seed"],
-        features=roster.features(members["features"], spec.dim) if has_features else None,
-        rounds=table("rounds", records.no_rounds(spec)),
-        asks=table("asks", records.no_asks(spec)),
+        features=named_arms.features(members["features"], spec.dim) if has_features else None,
+        rounds=table("rounds", history.no_rounds(spec)),
+        asks=table("asks", history.no_asks(spec)),
         n_asks=header["n_asks"],
         program=header["program"],
         leaves=_leaves(members, header["n_leaves"]),
@@ -181,12 +180,12 @@ def _leaves(members: Any, n_leaves: int) -> list[np.ndarray]:
 
 def _checked(saved: Saved) -> Saved:
     spec, rounds, asks = saved.spec, saved.rounds, saved.asks
-    check_integer("seed", saved.seed, at_least=0, at_most=MAX_SEED)
+    check_seed(saved.seed)
     check_integer("n_asks", saved.n_asks, at_least=0)
-    _require(len(saved.roster.names) == spec.n_arms, "arms")
+    _require(len(saved.named_arms.names) == spec.n_arms, "arms")
     _require(len(rounds.ids) + len(asks.ids) <= spec.horizon, "horizon")
     for name, column, least, most in (
-        ("rounds.ids", rounds.ids, records.FROM_A_LOG, saved.n_asks - 1),
+        ("rounds.ids", rounds.ids, history.FROM_A_LOG, saved.n_asks - 1),
         ("rounds.arms", rounds.arms, 0, spec.n_arms - 1),
         ("rounds.ranks", rounds.ranks, 0, spec.n_ranked),
         ("asks.ids", asks.ids, 0, saved.n_asks - 1),

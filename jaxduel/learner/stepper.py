@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxduel.core.contract import Policy, Spec
 from jaxduel.engine.fingerprint import program_digest
-from jaxduel.learner import programs, records
-from jaxduel.learner.records import Rounds
+from jaxduel.learner import history, programs
+from jaxduel.learner.history import Rounds
 
 # A replay goes through blocks of one size, so that one program serves every length.
 _BLOCK_ROUNDS = 4096
@@ -24,12 +24,12 @@ class _Selection(NamedTuple):
 
 
 class Stepper:
-    """The keys are those of run 0 in `simulate`, with a query's id in place of the round."""
+    """Steps a policy with the keys of run 0 in `simulate`, using a query's id as the round."""
 
     def __init__(self, policy: Policy, spec: Spec, seed: int, features: np.ndarray | None) -> None:
         self.policy, self.spec, self.seed, self.features = policy, spec, seed, features
         self._name = type(policy).__name__
-        # On the real hyper-parameters, so that `init` can refuse them.
+        # `init` is traced on the real hyper-parameters, so that it can refuse them.
         jax.eval_shape(lambda: policy.init(jax.random.key(0), spec))
         self._setup = programs.setup(policy, spec, seed, features)
         self._latest: _Selection | None = None  # spares most answers a second `select`
@@ -45,7 +45,7 @@ class Stepper:
 
     def learn(self, state: Any, t: int, answered: Rounds) -> Any:
         """The state after the one round of `answered`, by the rule that a replay follows too."""
-        query_id, in_turn, arms, ranks, fresh = records.rows(answered, 0)
+        query_id, in_turn, arms, ranks, fresh = history.rows(answered, 0)
         method, latest = "absorb", self._latest
         if in_turn and latest and latest.before is state and latest.query_id == query_id:
             state, method = latest.after, "update"
@@ -73,13 +73,13 @@ class Stepper:
         n_features = 1 if self.spec.fixed_arms else self.spec.n_arms * (self.spec.dim or 1)
         size, n_forced = min(_BLOCK_ROUNDS, max(1, _BLOCK_FEATURES // n_features)), 0
         for begin in range(0, len(rounds.ids), size):
-            block = records.rows(rounds, slice(begin, begin + size))
+            block = history.rows(rounds, slice(begin, begin + size))
             n_rounds = len(block.ids)
             state, finite, forced = programs.replay(
                 self._setup,
                 state,
                 np.int32(t + begin),
-                records.rows(block, np.arange(size) % n_rounds),
+                history.rows(block, np.arange(size) % n_rounds),
                 np.int32(n_rounds),
                 selects=bool(self.refusal or block.in_turn.any()),
                 absorbs=not self.refusal,
@@ -106,9 +106,9 @@ class Stepper:
 
     @functools.cached_property
     def program(self) -> str | None:
-        """A digest of what the policy computes. While it stays, a state means what it meant.
+        """A digest of what the policy computes. A saved state is valid only under the same digest.
 
-        None if a method cannot be traced, which must not keep answers from being saved.
+        It is None if a method cannot be traced, since the answers must be saved even then.
         """
 
         def every_method(setup: programs.Setup, t: jax.Array, fresh: Any, slots: jax.Array) -> Any:

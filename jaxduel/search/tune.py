@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from jaxduel.config.labels import labelled
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
-from jaxduel.engine.keys import MAX_SEED
 from jaxduel.results.results import Results
 from jaxduel.simulation import simulate
 from jaxduel.store.manifest import digest
@@ -52,7 +51,7 @@ def tune(
     """
     candidates = labelled("policies", policies, Policy)
     env_by_label = labelled("envs", envs, Environment)
-    checks.check_integer("seed", seed, at_least=0, at_most=MAX_SEED)
+    checks.check_seed(seed)
     if n_fresh_seeds is not None:
         checks.check_integer("n_fresh_seeds", n_fresh_seeds, at_least=1, at_most=checks.MAX_SEEDS)
     if "shard" in options:

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core.contract import Context, Spec
-from jaxduel.core.subsets import first_occurrences
 from jaxduel.testing.subject import Subject
 
 MAX_ROUNDS = 64
@@ -31,7 +30,6 @@ _, CLEAR_WINNER, DUPLICATES, ZEROS, TIES, ONE_PAIR, SELF_DUELS, WEIGHT_ZERO = ra
 
 KEY = jax.ShapeDtypeStruct((), jax.eval_shape(lambda: jax.random.key(0, impl="threefry2x32")).dtype)
 ROUND = jax.ShapeDtypeStruct((), jnp.int32)
-CONTEXT_AXES = Context(t=None, features=0)
 
 
 class Script(NamedTuple):
@@ -41,6 +39,9 @@ class Script(NamedTuple):
     features: Any  # [rounds, lanes, K, d], or None
     arms: Any  # [rounds, lanes, q]
     utilities: Any  # [rounds, lanes, K], which rank the arms played
+
+
+LANES = Script(t=None, features=0, arms=0, utilities=0)  # the axes of one round, for `vmap`
 
 
 def accepted(node: Any, spec: Spec | None) -> list[tuple[Subject, Spec]]:
@@ -91,17 +92,6 @@ def _features(rng: np.random.Generator, n_rounds: int, spec: Spec, dim: int) -> 
     still = slice(None) if spec.fixed_arms else [CLEAR_WINNER, ONE_PAIR, WEIGHT_ZERO]
     features[:, still] = features[:1, still]
     return features
-
-
-def ranks_by(spec: Spec, utilities: jax.Array, arms: jax.Array) -> jax.Array:
-    """`[lanes, q]`: each slot's number of distinct arms ahead, up to `n_ranked`."""
-
-    def rank(utilities: jax.Array, arms: jax.Array) -> jax.Array:
-        played = utilities[arms]
-        ahead = (played > played[:, None]) & first_occurrences(arms)
-        return jnp.minimum(jnp.sum(ahead, axis=1, dtype=jnp.int32), spec.n_ranked)
-
-    return jax.vmap(rank)(utilities, arms)
 
 
 def lane_keys(*shape: int) -> np.ndarray:

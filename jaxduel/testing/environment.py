@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
+from jaxduel.engine.round import Run, ScriptedPolicy, play_round, start_run
 from jaxduel.testing import cases
 from jaxduel.testing.cases import KEY, ROUND
 from jaxduel.testing.subject import Subject, finite_at_start, finite_leaves
@@ -46,7 +47,7 @@ def check_environment(env: Environment, *, horizon: int = cases.MAX_ROUNDS) -> N
     subject = Subject(env, spec, [f"instance {lane}" for lane in range(_N_LANES)])
     _check_shapes(subject, spec)
     queries = _queries(spec)
-    keys = cases.lane_keys(horizon + 1, _N_LANES, _N_QUERIES + 1)
+    keys = cases.lane_keys(horizon + 1, _N_LANES, _N_QUERIES)
     seen = subject.run(partial(_trial, subject, spec), queries, keys)
     context, finite = seen.observe
     cost, finite_after = seen.settle
@@ -127,23 +128,19 @@ def _queries(spec: Spec) -> np.ndarray:
 def _trial(
     subject: Subject, spec: Spec, env: Environment, queries: jax.Array, key_data: jax.Array
 ) -> _Seen:
-    call = partial(subject.batched, env)
-    keys = cases.as_keys(key_data)
-    initial = call("init", (0, None), keys[0, :, 0], spec)
+    env, keys = subject.blamed(env), cases.as_keys(key_data)
 
-    def play_round(state: Any, inputs: tuple[jax.Array, ...]) -> tuple[Any, Any]:
-        t, queries, keys = inputs
-        state, context = call("observe", (0, 0, None), keys[:, 0], state, t)
+    def play_lane(run: Run, t: jax.Array, queries: jax.Array, keys: jax.Array) -> tuple[Run, Any]:
+        run, played = play_round(env, ScriptedPolicy(queries[0]), spec, run, t)
+        ranks = jax.vmap(env.respond, (0, None, 0))(keys, played.observed_state, queries).ranks
+        return run, (played, ranks, jax.vmap(env.regret, (None, 0))(played.observed_state, queries))
 
-        def ask(key: jax.Array, arms: jax.Array) -> tuple[jax.Array, jax.Array]:
-            feedback = call("respond", (0, 0, 0), key, state, arms)
-            return feedback.ranks, call("regret", (0, 0), state, arms)
+    def play_lanes(runs: Run, inputs: tuple[jax.Array, ...]) -> tuple[Run, Any]:
+        runs, (played, *answers) = jax.vmap(play_lane, (0, None, 0, 0))(runs, *inputs)
+        observe = played.context, finite_leaves(played.observed_state, initial)
+        return runs, (observe, *answers, (played.regret, finite_leaves(runs.env_state, initial)))
 
-        answers = jax.vmap(ask, 1, 1)(keys[:, 1:], queries)
-        observed = context, finite_leaves(state, initial)
-        state, cost = call("settle", (0, 0), state, queries[:, 0])
-        return state, (observed, *answers, (cost, finite_leaves(state, initial)))
-
-    t = jnp.arange(spec.horizon, dtype=jnp.int32)
-    _, rounds = jax.lax.scan(play_round, initial, (t, queries, keys[1:]))
+    runs = jax.vmap(partial(start_run, env, ScriptedPolicy(None), spec))(keys[0, :, 0])
+    initial, t = runs.env_state, jnp.arange(spec.horizon, dtype=jnp.int32)
+    _, rounds = jax.lax.scan(play_lanes, runs, (t, queries, keys[1:]))
     return _Seen(finite_at_start(initial), *rounds)

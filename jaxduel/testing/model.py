@@ -9,8 +9,9 @@ import numpy as np
 
 from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Context, Feedback, Model, Spec
+from jaxduel.engine.round import ScriptedEnvironment
 from jaxduel.testing import cases
-from jaxduel.testing.cases import CONTEXT_AXES, KEY
+from jaxduel.testing.cases import KEY, LANES
 from jaxduel.testing.subject import Subject, finite_at_start, finite_leaves
 
 _N_LANES = len(cases.CASES)
@@ -124,24 +125,25 @@ def _check_learning(subject: Subject, seen: _Seen) -> None:
 def _trial(
     subject: Subject, spec: Spec, model: Model, script: cases.Script, key_data: jax.Array
 ) -> _Seen:
-    call = partial(subject.batched, model)
-    keys = cases.as_keys(key_data)
-    initial = call("init", (0, None), keys[0, :, 0], spec)
+    model, keys = subject.blamed(model), cases.as_keys(key_data)
+    initial = jax.vmap(model.init, (0, None))(keys[0, :, 0], spec)
     weights = (jnp.arange(_N_LANES) != cases.WEIGHT_ZERO).astype(float)
 
-    def play_round(state: Any, inputs: tuple[cases.Script, jax.Array]) -> tuple[Any, Any]:
-        now, key_pairs = inputs
+    def feed_lane(state: Any, now: cases.Script, keys: jax.Array, weight: jax.Array) -> Any:
         context = Context(now.t, now.features)
-        scores = call("scores", (0, CONTEXT_AXES), state, context)
-        widths = call("squared_widths", (0, CONTEXT_AXES), state, context)
-        row = call("squared_widths_from", (0, CONTEXT_AXES, 0), state, context, now.arms[:, 0])
-        draws = jax.vmap(
-            lambda key: call("sample", (0, 0, CONTEXT_AXES), key, state, context), 1, 1
+        seen = (
+            model.scores(state, context),
+            model.squared_widths(state, context),
+            model.squared_widths_from(state, context, now.arms[0]),
+            jax.vmap(model.sample, (0, None, None))(keys, state, context),
         )
-        feedback = Feedback(cases.ranks_by(spec, now.utilities, now.arms))
-        axes = (0, CONTEXT_AXES, 0, 0, 0)
-        updated = call("update", axes, state, context, now.arms, feedback, weights)
-        return updated, (finite_leaves(updated, initial), scores, widths, row, draws(key_pairs))
+        judge = ScriptedEnvironment(spec, now.features, now.utilities)
+        feedback = judge.respond(None, None, now.arms)
+        return model.update(state, context, now.arms, feedback, weight), seen
 
-    _, rounds = jax.lax.scan(play_round, initial, (script, keys[1:]))
+    def feed_lanes(state: Any, inputs: tuple[cases.Script, jax.Array]) -> tuple[Any, Any]:
+        state, seen = jax.vmap(feed_lane, (0, LANES, 0, 0))(state, *inputs, weights)
+        return state, (finite_leaves(state, initial), *seen)
+
+    _, rounds = jax.lax.scan(feed_lanes, initial, (script, keys[1:]))
     return _Seen(finite_at_start(initial), *rounds)

@@ -1,6 +1,7 @@
 """The rules for a policy."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import jax
@@ -8,8 +9,9 @@ import jax.numpy as jnp
 
 from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Context, Feedback, Policy, Spec
+from jaxduel.engine.round import Run, ScriptedEnvironment, in_range, play_round, start_run
 from jaxduel.testing import cases
-from jaxduel.testing.cases import CONTEXT_AXES, KEY
+from jaxduel.testing.cases import KEY, LANES
 from jaxduel.testing.subject import Subject, finite_at_start, finite_leaves
 
 _N_LANES = cases.WEIGHT_ZERO  # every case before that one, which is for models
@@ -65,34 +67,40 @@ def _check_absorb(subject: Subject, state: Any, context: Context, slots: Any) ->
 
 def _check_values(subject: Subject, spec: Spec) -> None:
     script = cases.script(spec, _N_LANES)
-    keys = cases.lane_keys(len(script.t) + 1, _N_LANES)
+    keys = cases.lane_keys(_N_LANES)
     seen = subject.run(partial(_trial, subject, spec), script, keys)
     arms, finite = seen.select
     subject.check_finite(init=seen.init, select=finite, update=seen.update)
     for method, chosen in (("select", arms), ("recommend", seen.recommend)):
-        in_range = (chosen >= 0) & (chosen < spec.n_arms)
         detail = f"an arm is outside 0 to {spec.n_arms - 1}"
-        subject.require_always(in_range, method, "valid arms", detail)
+        subject.require_always(in_range(spec, chosen), method, "valid arms", detail)
 
 
 def _trial(
     subject: Subject, spec: Spec, policy: Policy, script: cases.Script, key_data: jax.Array
 ) -> _Seen:
-    call = partial(subject.batched, policy)
-    keys = cases.as_keys(key_data)
-    initial = call("init", (0, None), keys[0], spec)
-    is_scripted = jnp.arange(_N_LANES)[:, None] >= cases.ONE_PAIR
+    blamed = subject.blamed(policy)
 
-    def play_round(state: Any, inputs: tuple[cases.Script, jax.Array]) -> tuple[Any, Any]:
-        now, key = inputs
-        context = Context(now.t, now.features)
-        best = call("recommend", (0, CONTEXT_AXES), state, context)
-        selected, chosen = call("select", (0, 0, CONTEXT_AXES), key, state, context)
-        arms = jnp.where(is_scripted, now.arms, chosen).astype(jnp.int32)
-        feedback = Feedback(cases.ranks_by(spec, now.utilities, arms))
-        state = call("update", (0, CONTEXT_AXES, 0, 0), selected, context, arms, feedback)
-        select = (chosen, finite_leaves(selected, initial))
-        return state, (select, finite_leaves(state, initial), best)
+    def play_lane(run: Run, now: cases.Script, is_scripted: jax.Array) -> tuple[Run, Any]:
+        def select(*args: Any) -> tuple[Any, jax.Array]:
+            state, chosen = blamed.select(*args)
+            # An arm out of range is never overruled, so that the check sees it.
+            is_overruled = is_scripted & jnp.all(in_range(spec, chosen))
+            return state, jnp.where(is_overruled, now.arms, chosen)
 
-    _, rounds = jax.lax.scan(play_round, initial, (script, keys[1:]))
-    return _Seen(finite_at_start(initial), *rounds)
+        overruled: Any = SimpleNamespace(select=select, update=blamed.update)
+        best = blamed.recommend(run.policy_state, Context(now.t, now.features))
+        env = ScriptedEnvironment(spec, now.features, now.utilities)
+        run, played = play_round(env, overruled, spec, run, now.t)
+        return run, (played.arms, played.selected_state, best)
+
+    def play_lanes(runs: Run, now: cases.Script) -> tuple[Run, Any]:
+        is_scripted = jnp.arange(_N_LANES) >= cases.ONE_PAIR
+        runs, (arms, selected, best) = jax.vmap(play_lane, (0, LANES, 0))(runs, now, is_scripted)
+        select = (arms, finite_leaves(selected, initial))
+        return runs, (select, finite_leaves(runs.policy_state, initial), best)
+
+    start = partial(start_run, ScriptedEnvironment(spec, None, None), blamed, spec)
+    runs = jax.vmap(start)(cases.as_keys(key_data))
+    initial = runs.policy_state
+    return _Seen(finite_at_start(initial), *jax.lax.scan(play_lanes, runs, script)[1])

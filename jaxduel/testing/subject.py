@@ -109,10 +109,9 @@ class Subject:
         )
         self.require(is_flat, "diagnostics", "shapes", "it must return a dict of arrays by name")
 
-    def batched(self, node: Any, method: str, in_axes: tuple[Any, ...], *args: Any) -> Any:
-        """Calls a method of `node`, the traced object, on every lane."""
-        with self.blaming(method, "works under vmap"):
-            return jax.vmap(getattr(node, method), in_axes)(*args)
+    def blamed(self, node: Any) -> Any:
+        """The methods of `node`, the traced object, each named in any error that it raises."""
+        return _Blamed(self, node)
 
     def run(self, trial: Callable[..., Any], *args: Any) -> Any:
         """The one compile. `trial(node, *args)` returns a named tuple with a field per method."""
@@ -141,10 +140,19 @@ class Subject:
         return AssertionError(f"{name} breaks the rule '{rule}': {detail}{where}")
 
 
+@dataclasses.dataclass
+class _Blamed:
+    subject: Subject
+    node: Any
+
+    def __getattr__(self, method: str) -> Any:
+        return self.subject.blaming(method, "works under vmap")(getattr(self.node, method))
+
+
 def finite_leaves(state: Any, initial: Any) -> dict[str, jax.Array]:
     """`bool[lanes]` for each float array of a batched state, by path.
 
-    As in `simulate`, -inf may mask, and an array that starts with +inf may keep it.
+    As in `simulate`, -inf is allowed as a mask, and +inf in an array that began with it.
     """
     flags = {}
     leaves = jax.tree_util.tree_leaves_with_path(state)

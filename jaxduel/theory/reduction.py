@@ -7,19 +7,26 @@ import jax.numpy as jnp
 
 from jaxduel.core import random
 from jaxduel.core.checks import check_instance
-from jaxduel.core.contract import Environment, Feedback, Policy, Spec
-from jaxduel.engine import play
-from jaxduel.engine.keys import round_keys
+from jaxduel.core.contract import Context, Environment, Feedback, Policy, Spec
+from jaxduel.engine.round import FEEDBACK, Run, play_round, round_keys, start_run
 from jaxduel.engine.survey import survey
 
 
 class Reduction(NamedTuple):
-    """T duels, and the 2T pulls that they are made of. Duel t is pulls 2t and 2t + 1."""
+    """T duels, and the 2T pulls that they are made of. Duel t is pulls 2t and 2t + 1.
 
-    duel_regret: jax.Array  # [T], cumulative; NaN from the first arm out of range
-    reward_regret: jax.Array  # [2T], likewise
-    arms: jax.Array  # [2T]
-    rewards: jax.Array  # [2T]
+    Attributes:
+        duel_regret: `[T]` cumulative regret of the duels; NaN from the first arm out of range.
+        reward_regret: `[2T]` cumulative regret of the pulls, likewise.
+        arms: `[2T]` arms pulled.
+        rewards: `[2T]` rewards that they gave.
+        policy_state: The policy's state after the last duel.
+    """
+
+    duel_regret: jax.Array
+    reward_regret: jax.Array
+    arms: jax.Array
+    rewards: jax.Array
     policy_state: Any
 
 
@@ -48,32 +55,53 @@ def gumbel_reduction(env: Environment, policy: Policy, key: jax.Array, horizon: 
             f"the reduction needs arms with scores, and {type(env).__name__} has no 'scores' "
             "diagnostic; use an environment such as Linear"
         )
-    return _reduce(env, policy, spec, key)
+    return _reduce(_DuelsByReward(env), policy, spec, key)
+
+
+class _DuelsByReward(Environment):
+    """An environment whose duels go to the arm that draws the higher reward."""
+
+    env: Environment
+
+    def spec(self, horizon: int) -> Spec:
+        return self.env.spec(horizon)
+
+    def init(self, key: jax.Array, spec: Spec) -> Any:
+        return self.env.init(key, spec)
+
+    def observe(self, key: jax.Array, state: Any, t: jax.Array) -> tuple[Any, Context]:
+        return self.env.observe(key, state, t)
+
+    def respond(self, key: jax.Array, state: Any, arms: jax.Array) -> Feedback:
+        first, second = self.rewards(key, state, arms)
+        first_wins = first >= second
+        ranks = jnp.stack([~first_wins, first_wins]) & (arms[0] != arms[1])
+        return Feedback(ranks.astype(jnp.int32))
+
+    def regret(self, state: Any, arms: jax.Array) -> jax.Array:
+        return self.env.regret(state, arms)
+
+    def scores(self, state: Any) -> jax.Array:
+        return self.env.diagnostics(state)["scores"]
+
+    def rewards(self, key: jax.Array, state: Any, arms: jax.Array) -> jax.Array:
+        return self.scores(state)[arms] + random.gumbel(key, (2,))
 
 
 @jax.jit
-def _reduce(env: Environment, policy: Policy, spec: Spec, key: jax.Array) -> Reduction:
-    run = play.start(env, policy, spec, key)
-
-    def duel(states: Any, t: jax.Array) -> tuple[Any, Any]:
-        context_key, noise_key, policy_key = round_keys(run.keys, t)
-        env_state, context = env.observe(context_key, states[0], t)
-        policy_state, arms = policy.select(policy_key, states[1], context)
-        arms = play.as_query(policy, spec, arms)
-
-        scores = env.diagnostics(env_state)["scores"]
-        rewards = scores[arms] + random.gumbel(noise_key, (2,))
-        first_wins = rewards[0] >= rewards[1]
-        ranks = jnp.stack([~first_wins, first_wins]) & (arms[0] != arms[1])
-        policy_state = policy.update(policy_state, context, arms, Feedback(ranks.astype(jnp.int32)))
-
-        valid = jnp.all((arms >= 0) & (arms < spec.n_arms))
-        duel_regret = jnp.where(valid, env.regret(env_state, arms), jnp.nan)
-        pull_regrets = jnp.where(valid, jnp.max(scores) - scores[arms], jnp.nan)
-        return (env_state, policy_state), (duel_regret, pull_regrets, arms, rewards)
+def _reduce(env: _DuelsByReward, policy: Policy, spec: Spec, key: jax.Array) -> Reduction:
+    def duel(run: Run, t: jax.Array) -> tuple[Run, Any]:
+        run, played = play_round(env, policy, spec, run, t)
+        state, arms = played.observed_state, played.arms
+        rewards = env.rewards(round_keys(run.keys, t)[FEEDBACK], state, arms)
+        scores = env.scores(state)
+        duel_regret = jnp.where(run.arms_valid, played.regret, jnp.nan)
+        pull_regrets = jnp.where(run.arms_valid, jnp.max(scores) - scores[arms], jnp.nan)
+        return run, (duel_regret, pull_regrets, arms, rewards)
 
     rounds = jnp.arange(spec.horizon, dtype=jnp.int32)
-    states, played = jax.lax.scan(duel, (run.env_state, run.policy_state), rounds)
+    run, played = jax.lax.scan(duel, start_run(env, policy, spec, key), rounds)
     duel_regret, pull_regret, arms, rewards = map(jnp.ravel, played)
     # XLA sums a prefix as a tree, so float32 does not stall as it would in a running total.
-    return Reduction(jnp.cumsum(duel_regret), jnp.cumsum(pull_regret), arms, rewards, states[1])
+    sums = jnp.cumsum(duel_regret), jnp.cumsum(pull_regret)
+    return Reduction(*sums, arms, rewards, run.policy_state)

@@ -138,9 +138,11 @@ if __name__ == "__main__":
         plain = sweep(policies=policies)
         assert plain.regret.dtype == np.float64
         np.testing.assert_allclose(plain.simple_regret[0, :, 0, 0], [0.1, 0.3], rtol=1e-12)
-        for method in ("spawn", "fork"):
-            with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
-                assert_same(sweep(policies=policies, executor=pool), plain)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            assert_same(sweep(policies=policies, executor=pool), plain)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            with np.testing.assert_raises_regex(ValueError, "forked process.*'spawn'"):
+                sweep(policies=policies, executor=pool)
 """
     assert start(program).wait(600) == 0
 

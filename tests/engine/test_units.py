@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import jaxduel as jd
 from jaxduel.engine import sizing
+from jaxduel.engine.dispatch import units_to_run
 from jaxduel.engine.tile import Job
-from jaxduel.engine.units import units_to_run
 from tests.engine.small_sweep import sweep
 
 

@@ -35,7 +35,7 @@ def play(learner, n_queries):
 
 def snapshot(learner):
     state = jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), learner._state)
-    return learner.history(), learner.outstanding, learner.spec, learner._waiting.n_asks, state
+    return learner.history(), learner.outstanding, learner.spec, learner._outstanding.n_asks, state
 
 
 class Memory(NamedTuple):

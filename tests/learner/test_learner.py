@@ -9,8 +9,8 @@ import pytest
 import jaxduel as jd
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.learner import stepper
+from jaxduel.learner.arms import Arms
 from jaxduel.learner.queries import Query, ranks_of
-from jaxduel.learner.roster import Roster
 from tests.learner.problem import (
     FEATURES,
     HORIZON,
@@ -264,9 +264,9 @@ def test_features_are_matched_by_name():
     frame = pd.DataFrame(FEATURES, index=NAMES)
     by_name = dict(zip(NAMES[::-1], FEATURES[::-1], strict=True))
     for given in (frame.iloc[::-1], frame.reset_index(drop=True), by_name, FEATURES.tolist()):
-        np.testing.assert_allclose(Roster(NAMES).features(given, None), FEATURES, rtol=1e-6)
+        np.testing.assert_allclose(Arms(NAMES).features(given, None), FEATURES, rtol=1e-6)
     with pytest.raises(ValueError, match="no row named 'ash'"):
-        Roster(NAMES).features(frame.iloc[1:], None)
+        Arms(NAMES).features(frame.iloc[1:], None)
 
 
 @pytest.mark.parametrize(

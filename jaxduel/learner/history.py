@@ -1,32 +1,74 @@
-"""A log of duels, as rounds for a policy to absorb."""
+"""A learner's history, from which its policy's state follows: asks, answers and absorbed logs."""
 
 import difflib
 import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxduel.core.contract import Spec
 from jaxduel.data.comparisons import ComparisonData
-from jaxduel.learner.records import FROM_A_LOG, Rounds
-from jaxduel.learner.roster import Roster, checked_features
+from jaxduel.learner.arms import Arms, checked_features
 
+FROM_A_LOG = -1
 MAX_DUELS = 10_000_000
 _ROW = "(winner, loser) or (first, second, score)"
 
 
-def rounds_of(log: Any, features: Any, roster: Roster, spec: Spec, *, skip_unknown: bool) -> Rounds:
+class Rounds(NamedTuple):
+    """n rounds, in the order that the policy learnt them."""
+
+    ids: np.ndarray  # int32[n] of the queries, or `FROM_A_LOG`
+    in_turn: np.ndarray  # bool[n]: answered in the round of its ask, and so not absorbed
+    arms: np.ndarray  # int32[n, q]
+    ranks: np.ndarray  # int32[n, q]
+    features: Any  # [n, K, d] on fresh arms, or None
+
+
+class Asks(NamedTuple):
+    """n queries that await their answers."""
+
+    ids: np.ndarray  # int32[n]
+    rounds: np.ndarray  # int32[n] in which each was asked
+    arms: np.ndarray  # int32[n, q]
+    features: Any  # [n, K, d] on fresh arms, or None
+
+
+def no_rounds(spec: Spec) -> Rounds:
+    ids, _, slots, features = no_asks(spec)
+    return Rounds(ids, np.zeros(0, bool), slots, slots, features)
+
+
+def no_asks(spec: Spec) -> Asks:
+    numbers, slots = np.zeros(0, np.int32), np.zeros((0, spec.subset_size), np.int32)
+    features = None if spec.fixed_arms else np.zeros((0, spec.n_arms, spec.dim or 0), np.float32)
+    return Asks(numbers, numbers, slots, features)
+
+
+def joined(tables: Sequence[Any]) -> Any:
+    """Several `Rounds`, or several `Asks`, as one."""
+    columns = zip(*tables, strict=True)
+    return tables[0]._make(None if parts[0] is None else np.concatenate(parts) for parts in columns)
+
+
+def rows(table: Any, which: Any) -> Any:
+    return table._make(None if column is None else column[which] for column in table)
+
+
+def rounds_of(
+    log: Any, features: Any, named_arms: Arms, spec: Spec, *, skip_unknown: bool
+) -> Rounds:
     """One round for each duel between two different arms."""
     data = log if isinstance(log, ComparisonData) else _from_rows(log)
-    places = np.array([roster.places.get(name, -1) for name in data.names], np.int32)
+    places = np.array([named_arms.places.get(name, -1) for name in data.names], np.int32)
     first, second = places[data.first], places[data.second]
     is_known = (first >= 0) & (second >= 0)
     if not is_known.all() and not (skip_unknown and is_known.any()):
         row = np.argmin(is_known)
         name = data.names[data.first[row] if first[row] < 0 else data.second[row]]
-        _refuse_unknown(name, roster, can_skip=bool(is_known.any()))
+        _refuse_unknown(name, named_arms, can_skip=bool(is_known.any()))
     order = _row_of_each_duel(data, is_known & (first != second))
 
     if features is not None:
@@ -41,7 +83,7 @@ def rounds_of(log: Any, features: Any, roster: Roster, spec: Spec, *, skip_unkno
 
 
 def _row_of_each_duel(data: ComparisonData, kept: np.ndarray) -> np.ndarray:
-    """A log goes by date, or as written. A tally is shuffled: sorted, it would seem to drift."""
+    """A log goes by date, or as written. Counts are shuffled, as sorted ones seem to drift."""
     counts = np.where(kept, data.count, 0)
     if not np.all((counts >= 0) & (counts == np.round(counts))):
         raise ValueError(f"{data.source} has counts that are not whole numbers of duels")
@@ -77,12 +119,12 @@ def _from_rows(log: Any) -> ComparisonData:
 
 
 def _text(arm: Any) -> str:
-    """An array that holds a score of ½ makes floats of its arms."""
+    """An arm's name. In an array with a score of ½, whole numbers have become floats."""
     return str(int(arm) if isinstance(arm, float) and arm.is_integer() else arm)
 
 
-def _refuse_unknown(name: str, roster: Roster, *, can_skip: bool) -> None:
-    nearest = difflib.get_close_matches(name, roster.places, n=1)
+def _refuse_unknown(name: str, named_arms: Arms, *, can_skip: bool) -> None:
+    nearest = difflib.get_close_matches(name, named_arms.places, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     way_out = "skip_unknown=True drops its duels." if can_skip else "No duel is between its arms."
     raise ValueError(f"the log's {name!r:.80} is not one of this Learner's arms.{hint} {way_out}")

@@ -13,7 +13,7 @@ from jaxduel.core import checks
 Name: TypeAlias = str | int
 
 
-class Roster:
+class Arms:
     """Names are matched by their text, so arm 3 is also the "3" of a form or a file."""
 
     def __init__(self, arms: int | Iterable[Name]) -> None:

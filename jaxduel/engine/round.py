@@ -1,0 +1,234 @@
+"""The round: observe, select, respond, update and settle.
+
+`play_round` is the only place that has those steps in order. A `Learner`, whose answers come from
+people, calls the policy's steps on their own: `select`, `learn` and `recommend`.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxduel.core import checks
+from jaxduel.core.contract import Context, Environment, Feedback, Policy, Spec
+from jaxduel.core.random import fold_in
+from jaxduel.core.subsets import first_occurrences
+
+# The places, in `Streams.rounds`, of the keys of `observe`, `respond` and `select`.
+CONTEXT, FEEDBACK, POLICY = range(3)
+
+
+class Streams(NamedTuple):
+    """A run's independent keys. Policies draw from their own, so all meet the same problems."""
+
+    instance: jax.Array
+    policy_init: jax.Array
+    rounds: jax.Array  # [3]; each round folds its number into these
+
+
+class Run(NamedTuple):
+    """Everything that one run carries from round to round."""
+
+    keys: jax.Array
+    env_state: Any
+    policy_state: Any
+    features: jax.Array | None  # the last round's, on which `recommend` is judged
+    regret: jax.Array
+    regret_excess: jax.Array  # what rounding has added to `regret` (Kahan summation)
+    arms_valid: jax.Array
+
+
+class Round(NamedTuple):
+    """What happened in one round. What a caller leaves unused costs nothing once compiled."""
+
+    context: Context
+    arms: jax.Array
+    feedback: Feedback
+    regret: jax.Array
+    observed_state: Any  # the environment's, between `observe` and `settle`
+    selected_state: Any  # the policy's, between `select` and `update`
+
+
+def run_key(seed: ArrayLike, i: ArrayLike) -> jax.Array:
+    """The key of one run of `simulate`, with which `rollout` replays that run.
+
+    Args:
+        seed: The `seed` that `simulate` was given.
+        i: The number of the run, counted from 0.
+    """
+    checks.check_seed(seed)
+    root = jnp.stack([jnp.uint32(0), jnp.asarray(seed, jnp.uint32)])
+    return fold_in(jax.random.wrap_key_data(root, impl="threefry2x32"), i)
+
+
+def split_streams(key: jax.Array) -> Streams:
+    keys = fold_in(key, jnp.arange(5))
+    return Streams(instance=keys[0], policy_init=keys[1], rounds=keys[2:])
+
+
+def round_keys(stream_keys: jax.Array, t: jax.Array) -> jax.Array:
+    return jax.vmap(fold_in, in_axes=(0, None))(stream_keys, t)
+
+
+def start_run(env: Environment, policy: Policy, spec: Spec, key: jax.Array) -> Run:
+    streams = split_streams(key)
+    env_state = env.init(streams.instance, spec)
+    policy_state = policy.init(streams.policy_init, spec)
+    features = None if spec.dim is None else jnp.zeros((spec.n_arms, spec.dim))
+    zero = jnp.zeros(())
+    run = Run(streams.rounds, env_state, policy_state, features, zero, zero, jnp.array(True))
+    return jax.tree.map(jnp.asarray, strongly_typed(run))
+
+
+def play_round(
+    env: Environment, policy: Policy, spec: Spec, run: Run, t: jax.Array
+) -> tuple[Run, Round]:
+    keys = round_keys(run.keys, t)
+    observed, context = env.observe(keys[CONTEXT], run.env_state, t)
+    selected, arms = select(policy, spec, keys[POLICY], run.policy_state, context)
+    feedback = env.respond(keys[FEEDBACK], observed, arms)
+    policy_state = learn(policy, selected, context, arms, feedback)
+    env_state, cost = env.settle(observed, arms)
+
+    increment = jnp.asarray(cost, float) - run.regret_excess
+    regret = run.regret + increment
+    run = Run(
+        keys=run.keys,
+        env_state=env_state,
+        policy_state=policy_state,
+        features=None if spec.dim is None else jnp.asarray(context.features, float),
+        regret=regret,
+        regret_excess=(regret - run.regret) - increment,
+        arms_valid=run.arms_valid & jnp.all(in_range(spec, arms)),
+    )
+    return run, Round(context, arms, feedback, cost, observed, selected)
+
+
+def select(
+    policy: Policy, spec: Spec, key: jax.Array, state: Any, context: Context
+) -> tuple[Any, jax.Array]:
+    """The policy's new state, and its query as `int32[q]`."""
+    selected = policy.select(key, state, context)
+    if isinstance(selected, jax.Array):  # a duel's two arms would unpack as a state and an arm
+        raise ValueError(f"{type(policy).__name__}.select must return (state, arms), not one array")
+    state, arms = selected
+    arms = jnp.asarray(arms)
+    if arms.shape != (spec.subset_size,) or not jnp.issubdtype(arms.dtype, jnp.integer):
+        raise ValueError(
+            f"{type(policy).__name__}.select must return subset_size={spec.subset_size} "
+            f"integer arms, got {arms.dtype}{list(arms.shape)}"
+        )
+    return state, arms.astype(jnp.int32)
+
+
+def learn(
+    policy: Policy,
+    state: Any,
+    context: Context,
+    arms: jax.Array,
+    feedback: Feedback,
+    method: str = "update",
+) -> Any:
+    """The policy's state after `update` or, for arms that it did not just select, `absorb`."""
+    learnt = getattr(policy, method)(state, context, arms, feedback)
+    if learnt is None and state is not None:
+        raise ValueError(f"{type(policy).__name__}.{method} must return the new state, got None")
+    return learnt
+
+
+def recommend(policy: Policy, state: Any, context: Context) -> jax.Array:
+    return jnp.asarray(policy.recommend(state, context), jnp.int32)
+
+
+def simple_regret(
+    env: Environment, policy: Policy, spec: Spec, run: Run, t: jax.Array
+) -> jax.Array:
+    """The regret of the recommended arm, just after round `t`; NaN if it is out of range."""
+    arm = recommend(policy, run.policy_state, Context(t, run.features))
+    regret = env.regret(run.env_state, jnp.full(spec.subset_size, arm))
+    return jnp.where(in_range(spec, arm), regret, jnp.nan)
+
+
+def play_and_record(
+    env: Environment, policy: Policy, spec: Spec, record: tuple[str, ...], run: Run, t: jax.Array
+) -> tuple[Run, dict[str, jax.Array]]:
+    """Plays round `t`, and returns those traces of `record` that this pair offers."""
+    run, played = play_round(env, policy, spec, run, t)
+    offered = _traces(env, policy, run, played.arms, played.feedback.ranks) if record else {}
+    return run, {name: offered[name] for name in record if name in offered}
+
+
+def blank_traces(env: Environment, policy: Policy, spec: Spec, run: Run) -> dict[str, jax.Array]:
+    """Every trace that this pair offers, for its shape and dtype."""
+    slots = jnp.zeros(spec.subset_size, jnp.int32)
+    return _traces(env, policy, run, slots, slots)
+
+
+def _traces(
+    env: Environment, policy: Policy, run: Run, arms: jax.Array, ranks: jax.Array
+) -> dict[str, jax.Array]:
+    traces = {**env.diagnostics(run.env_state), **policy.diagnostics(run.policy_state)}
+    traces.update(arms=arms, ranks=jnp.asarray(ranks, jnp.int32))
+    if run.features is not None:
+        traces["features"] = run.features
+    return strongly_typed(traces)
+
+
+def in_range(spec: Spec, arms: jax.Array) -> jax.Array:
+    return (arms >= 0) & (arms < spec.n_arms)
+
+
+def strongly_typed(tree: Any) -> Any:
+    """Arrays of definite dtype. A loop whose state changes from a weak type is traced twice."""
+
+    def harden(leaf: Any) -> Any:
+        if not isinstance(leaf, jax.Array):  # on the host, which spares the device a call
+            return np.asarray(leaf, jax.dtypes.result_type(leaf))
+        return leaf.astype(leaf.dtype) if leaf.aval.weak_type else leaf
+
+    return jax.tree.map(harden, tree)
+
+
+class ScriptedPolicy(Policy):
+    """Plays the arms that it is given, so that a round exercises the environment alone."""
+
+    arms: Any  # int32[q]
+
+    def init(self, key: jax.Array, spec: Spec) -> None:
+        return None
+
+    def select(self, key: jax.Array, state: None, context: Context) -> tuple[None, jax.Array]:
+        return state, self.arms
+
+    def update(self, state: None, context: Context, arms: jax.Array, feedback: Feedback) -> None:
+        return state
+
+    def recommend(self, state: None, context: Context) -> jax.Array:
+        return self.arms[0]
+
+
+class ScriptedEnvironment(Environment):
+    """Shows given features and ranks by given utilities, to exercise a policy alone."""
+
+    problem: Spec
+    features: Any  # [K, d], or None
+    utilities: Any  # [K]
+
+    def spec(self, horizon: int) -> Spec:
+        return self.problem
+
+    def init(self, key: jax.Array, spec: Spec) -> None:
+        return None
+
+    def observe(self, key: jax.Array, state: None, t: jax.Array) -> tuple[None, Context]:
+        return state, Context(t, self.features)
+
+    def respond(self, key: Any, state: None, arms: jax.Array) -> Feedback:
+        played = self.utilities[arms]
+        ahead = (played > played[:, None]) & first_occurrences(arms)
+        return Feedback(jnp.minimum(jnp.sum(ahead, axis=1, dtype=jnp.int32), self.problem.n_ranked))
+
+    def regret(self, state: None, arms: jax.Array) -> jax.Array:
+        return jnp.zeros(())
