@@ -1,42 +1,76 @@
-"""Respells the advice in the library's messages for the command line."""
+"""Dealings with the person at the terminal: messages on stderr, and Ctrl-C."""
 
 import contextlib
-import re
+import os
 import shlex
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
-from jaxduel.cli.data_flags import MAKING, READING, flag
+from jaxduel.cli.data_flags import flag
 
-# Quoted text comes first, so that nothing inside an arm's name or a cell is taken for a keyword.
-_QUOTED = r"""'[^']*'|"[^"]*\""""
-_VALUE = rf"{_QUOTED}|\{{(?:{_QUOTED}|[^}}])*\}}|[\w.+-]*\w"
-_KEYWORD = re.compile(
-    rf"(?<!\w)(?:{_QUOTED})|(?<![\w/.-])({'|'.join([*READING, *MAKING])})=({_VALUE})?"
-)
+_INTERRUPTED = 130
+
+
+def tell(kind: str, message: object) -> None:
+    """Prints one line on stderr, such as `jaxduel: warning: …`."""
+    print(f"jaxduel: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
 
 
 @contextlib.contextmanager
 def keywords_as_flags() -> Iterator[None]:
-    """Where an error or a warning advises `winner='borda'`, it says `--winner borda`."""
+    """Within this, an error or a warning says `--winner borda` in place of `winner='borda'`."""
     show = warnings.showwarning
-    warnings.showwarning = lambda message, *rest, **more: show(_respelt(message), *rest, **more)
+    warnings.showwarning = lambda message, *rest, **more: show(_with_flags(message), *rest, **more)
     try:
         yield
     except ValueError as error:
-        raise ValueError(_respelt(error)) from error
+        raise ValueError(_with_flags(error)) from error
     finally:
         warnings.showwarning = show
 
 
-def _respelt(message: object) -> str:
-    def as_flag(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0]
-        if match[2] in (None, "True"):
-            return flag(match[1])
-        parts = re.findall(rf"{_QUOTED}|[^\s{{}}]", match[2])
-        value = "".join("=" if part == ":" else part[1:-1] or part.strip("'") for part in parts)
-        return flag(match[1]) + ("=" if value.startswith("-") else " ") + shlex.quote(value)
+def _with_flags(message: object) -> str:
+    from jaxduel.data.messages import Option, OptionError, OptionWarning
 
-    return _KEYWORD.sub(as_flag, str(message))
+    if isinstance(message, OptionError | OptionWarning):
+        return "".join(map(_with_flags, message.args))
+    if not isinstance(message, Option):
+        return str(message)
+    if message.value is None or message.value is True:
+        return flag(message.name)
+    value = _as_typed(message.value)
+    # After a space, argparse would take a value that starts with a dash for another flag.
+    return flag(message.name) + ("=" if value.startswith("-") else " ") + shlex.quote(value)
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return ",".join(f"{key}={_as_typed(item)}" for key, item in value.items())
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "…" if value is ... else str(value)
+
+
+@contextlib.contextmanager
+def exit_on_interrupt() -> Iterator[None]:
+    """Exits at once on Ctrl-C. A normal exit would wait for any thread that XLA is compiling in."""
+
+    def leave(*_: object) -> None:
+        try:
+            os.write(2, b"\njaxduel: interrupted\n")
+        finally:
+            os._exit(_INTERRUPTED)
+
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

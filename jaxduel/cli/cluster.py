@@ -15,7 +15,7 @@ _QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.i
 
 @contextlib.contextmanager
 def dask_client(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at `address`, of a new cluster for "local", or None."""
+    """A client of the scheduler at `address`, or of a new cluster for "local". None gives None."""
     if address is None:
         yield None
         return

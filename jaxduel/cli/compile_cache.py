@@ -4,13 +4,13 @@ import os
 import warnings
 
 import jax
+import platformdirs
 
 
 def keep_compiled_programs() -> None:
     """Turns on JAX's persistent cache. The user's own JAX_ variables take precedence."""
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     settings = {
-        "jax_compilation_cache_dir": os.path.join(caches, "jaxduel"),
+        "jax_compilation_cache_dir": platformdirs.user_cache_dir("jaxduel", appauthor=False),
         "jax_persistent_cache_min_compile_time_secs": 0,
         "jax_persistent_cache_min_entry_size_bytes": -1,
     }

@@ -12,7 +12,9 @@ from jaxduel.config.specs import whole_number
 
 _DESCRIPTION = """\
 Prints a file's size and coverage, its winners under each concept, how transitive it is, and
-Bradley-Terry strengths with 95% intervals."""
+Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
+_TOP_HELP = "list and draw the N strongest arms (list 20, draw all); the facts and JSON cover all"
+_RIDGE_HELP = "the ridge of the Bradley-Terry fit (0, or 1 if there is no fit without one)"
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
@@ -22,8 +24,8 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     add = parser.add_argument
     add("file", metavar="FILE", type=Path, help=data_flags.FILE_HELP)
     add("--plot", metavar="IMAGE", type=Path, help="draw the matrix into this .png, .pdf or .svg")
-    add("--top", metavar="N", type=whole_number, help="list and draw the N strongest (20 and all)")
-    add("--ridge", metavar="R", type=float, help="of the fit (0, or 1 where the fit needs one)")
+    add("--top", metavar="N", type=whole_number, help=_TOP_HELP)
+    add("--ridge", metavar="R", type=float, help=_RIDGE_HELP)
     add("--json", action="store_true", help="print JSON in place of the report")
     data_flags.add_reading(parser)
     return parser
@@ -33,7 +35,7 @@ def execute(args: argparse.Namespace) -> int:
     import jaxduel as jd
     from jaxduel.cli import compile_cache
     from jaxduel.core import checks
-    from jaxduel.data.inspection_text import report
+    from jaxduel.data.inspection import report
 
     if args.top is not None:
         checks.check_integer("--top", args.top, at_least=2)
@@ -47,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
         facts = data.inspect(**data_flags.given(args, ("ridge",)))
     try:
         print(_json(facts) if args.json else report(facts, args.top), flush=True)
-    finally:  # a closed pipe must not cost the figure
+    finally:  # write the figure even if stdout has been closed
         if args.plot:
             _draw(data, args)
     return 0

@@ -1,35 +1,34 @@
-"""The `jaxduel` command.
+"""The `jaxduel` command: its parser, its exit statuses, and `jaxduel list`.
 
-A command is a module with `add_parser(commands)` and `execute(args) -> exit status`. It imports
-JAX, and anything else that is slow, inside `execute`, so that `--help` is quick.
+Each other command is a module with `add_parser(commands)` and `execute(args) -> exit status`. It
+imports JAX, and anything else that is slow, inside `execute`, so that `--help` is quick.
 """
 
 import argparse
 import atexit
-import contextlib
+import dataclasses
 import gc
 import importlib.metadata
 import os
-import signal
 import sys
-import threading
+import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
-from jaxduel.cli import inspection, listing, report, reproduce, run, sweep
-from jaxduel.cli.console import tell
+from jaxduel.cli import inspection, report, reproduce, run, sweep
+from jaxduel.cli.advice import exit_on_interrupt, tell
 
-_COMMANDS = (run, inspection, sweep, report, reproduce, listing)
+_COMMANDS = (run, inspection, sweep, report, reproduce)
 _MISTAKE = 2
-_INTERRUPTED = 130
-_READER_LEFT = 141
+_PIPE_CLOSED = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:  # the process is ours
+    """Runs the command that `argv` or the process's arguments give, and returns its exit status."""
+    if argv is None:  # a caller that passes `argv` may not want its process changed
         _collect_garbage_rarely()
-    with _exit_on_interrupt(), warnings.catch_warnings():
+    with exit_on_interrupt(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         try:
             args = _parser().parse_args(argv)
@@ -38,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except BrokenPipeError:
             # Python flushes once more on exit, and would complain again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return _READER_LEFT
+            return _PIPE_CLOSED
         except OSError as error:
             tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
             return _MISTAKE
@@ -55,6 +54,8 @@ def _collect_garbage_rarely() -> None:
 
 
 class _Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the usage."""
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message}; see {self.prog} --help")
 
@@ -65,6 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", required=True)
     for command in _COMMANDS:
         command.add_parser(commands).set_defaults(execute=command.execute)
+    summary = "show the environments, policies and models, with their options and defaults"
+    listing = commands.add_parser("list", help=summary, description=summary.capitalize() + ".")
+    listing.set_defaults(execute=_list)
     return parser
 
 
@@ -75,22 +79,38 @@ def _version() -> str:
         return "(a checkout that is not installed)"
 
 
-@contextlib.contextmanager
-def _exit_on_interrupt() -> Iterator[None]:
-    """A normal exit would wait for threads inside an XLA compile, which nothing can stop."""
+def _list(args: argparse.Namespace) -> int:
+    """`jaxduel list`: prints what a SPEC can name."""
+    from jaxduel import Environment, Model, Policy
+    from jaxduel.config import catalogue
 
-    def leave(*_: object) -> None:
-        try:
-            os.write(2, b"\njaxduel: interrupted\n")
-        finally:
-            os._exit(_INTERRUPTED)
+    kinds = {
+        "Environments (--env)": Environment,
+        "Policies (--policy)": Policy,
+        "Models (a policy's model= option)": Model,
+    }
+    sections = []
+    for heading, kind in kinds.items():
+        entries = [_entry(cls) for cls in catalogue.shipped(kind).values()]
+        sections.append("\n".join([heading, *entries]))
+    print("\n\n".join(sections))
+    return 0
 
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if not on_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    signal.signal(signal.SIGINT, leave)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def _entry(cls: type) -> str:
+    from jaxduel.config import catalogue
+
+    first_line = (cls.__doc__ or "").strip().partition("\n")[0]
+    options = [f"{name}={_spelling(value)}" for name, value in catalogue.defaults(cls).items()]
+    if missing := catalogue.missing_options(cls, {}):
+        source = "a function, from Python" if "function" in missing else "--data FILE"
+        options.insert(0, f"needs {source}")
+    listed = textwrap.fill(", ".join(options) or "no options", 90)
+    return f"  {cls.__name__}: {first_line}\n{textwrap.indent(listed, ' ' * 6)}"
+
+
+def _spelling(value: Any) -> str:
+    """A default as a SPEC writes it."""
+    if dataclasses.is_dataclass(value):
+        return type(value).__name__
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

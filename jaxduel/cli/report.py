@@ -7,25 +7,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxduel.cli.console import tell
+from jaxduel.cli.advice import tell
 
 if TYPE_CHECKING:
     from jaxduel.results.results import Results
 
 HORIZON_FOLDER = "horizon-{}"
 
-# Past these, a figure of curves cannot be read; `Results.plot_parameter` suits a large grid.
+# More curves than these cannot be read in one figure; `Results.plot_parameter` suits a large grid.
 _MOST_ENVS_DRAWN, _MOST_POLICIES_DRAWN = 12, 50
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
-    summary = "print the table of a stored sweep, and say what it lacks"
+    summary = "print the tables of a stored sweep, and say what it lacks"
     parser: argparse.ArgumentParser = commands.add_parser(
         "report", help=summary, description=summary.capitalize() + "."
     )
     add = parser.add_argument
     add("folder", metavar="DIR", type=Path, help="the --out of `jaxduel sweep` or `jaxduel run`")
-    add("--out", metavar="DIR", type=Path, help="also write the figures, CSV and JSON there")
+    add("--out", metavar="DIR", type=Path, help="also write the files of `jaxduel sweep` there")
     add("--json", action="store_true", help="print JSON in place of the table")
     return parser
 
@@ -43,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def stored_folders(top: Path) -> list[Path]:
-    """`top` if it holds a sweep, and its folder for each of a list of horizons, shortest first."""
+    """The folders that hold a sweep: `top`, and its folders by horizon, shortest first."""
     from jaxduel.store.manifest import NAME
 
     inner = sorted(top.glob(HORIZON_FOLDER.format("*")), key=lambda path: (len(path.name), path))
@@ -52,19 +52,19 @@ def stored_folders(top: Path) -> list[Path]:
 
 def present(by_folder: Mapping[Path, "Results"], *, as_json: bool, write_files: bool) -> int:
     """Prints results, and may write each one's files into its folder. Returns the exit status."""
-    from jaxduel.cli import summaries
+    from jaxduel.cli import output
     from jaxduel.results.failures import describe_failures, describe_missing
 
     everything = list(by_folder.values())
     try:
         if as_json:
-            print(summaries.as_json(everything, with_missing=True), flush=True)
+            print(output.as_json(everything, with_missing=True), flush=True)
         else:
             for results in everything:
-                print(summaries.as_text(results, with_identification=True), flush=True)
-    finally:  # a closed pipe must not cost the files
+                print(output.as_text(results, with_identification=True), flush=True)
+    finally:  # write the files even if stdout has been closed
         for folder, results in by_folder.items():
-            where = f"at horizon {summaries.horizon_of(results):,}, " * (len(everything) > 1)
+            where = f"at horizon {output.horizon_of(results):,}, " * (len(everything) > 1)
             for failure in describe_failures(results.failures):
                 tell("failed", where + failure)
             if missing := describe_missing(results._curves["failure"]):
@@ -76,13 +76,13 @@ def present(by_folder: Mapping[Path, "Results"], *, as_json: bool, write_files: 
 
 
 def _write_files(results: "Results", folder: Path) -> list[Path]:
-    from jaxduel.cli import output, summaries
+    from jaxduel.cli import output
 
     tables, sizes = [folder / "summary.json", folder / "summary.csv"], results.regret.sizes
     is_drawn = sizes["env"] <= _MOST_ENVS_DRAWN and sizes["policy"] <= _MOST_POLICIES_DRAWN
     figures = output.figure_paths(folder, ["png", "pdf"] * is_drawn, with_identification=True)
     output.check_writable(tables + figures)
-    tables[0].write_text(summaries.as_json([results], with_missing=True) + "\n")
+    tables[0].write_text(output.as_json([results], with_missing=True) + "\n")
     results.to_csv(tables[1])
     if figures:
         output.write_figure(results, figures)

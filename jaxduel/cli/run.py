@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxduel.cli import data_flags
-from jaxduel.cli.console import tell
+from jaxduel.cli.advice import tell
 from jaxduel.config.specs import whole_number
 
 if TYPE_CHECKING:
@@ -17,12 +17,17 @@ if TYPE_CHECKING:
 _DESCRIPTION = """\
 Plays every policy on every environment, prints their final regret, and draws it.
 With --data, it also says how soon each policy finds the data's winner.
-With no arguments: MaxInP, RUCB and Uniform on 50 fixed arms with 10 features."""
+The default --env is linear:n_arms=50,dim=10,theta_norm=3,fixed_arms=true.
+Without --policy, it plays Uniform and the usual policies for the problem."""
 _EPILOG = """\
+Defaults are in brackets. The flags for data apply to every --data file.
 SPEC is a name from `jaxduel list`, or module.Class, and then any options:
   jaxduel run --env linear:dim=5 --policy maxinp:eta=2,model.exact=true --policy uniform
   jaxduel run --data letor.txt --env queries:n_arms=20 --horizon 5e3 --out results
   jaxduel run --data battles.csv --top 10 --winner copeland --horizon 1e5"""
+_OUT_HELP = """\
+keep the runs there, so that the same command resumes, with summary.json and the figures as .png
+and .pdf (without it, only ./regret.png, and ./identification.png with --data)"""
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
@@ -36,12 +41,14 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     many: dict[str, Any] = {"action": "append", "default": []}
     add = parser.add_argument
     add("--env", metavar="SPEC", help="an environment; repeat for more", **many)
-    add("--data", metavar="FILE", type=Path, help=data_flags.FILE_HELP, **many)
+    add(
+        "--data", metavar="FILE", type=Path, help=f"{data_flags.FILE_HELP}; repeat for more", **many
+    )
     add("--policy", metavar="SPEC", help="a policy; repeat for more", **many)
     add("--horizon", metavar="T", type=whole_number, default=1500, help="rounds in a run (1500)")
     add("--seeds", metavar="N", type=whole_number, default=200, help="runs of each policy (200)")
     add("--seed", metavar="S", type=whole_number, default=0, help="the seed of all runs (0)")
-    add("--out", metavar="DIR", type=Path, help="folder for runs, figure and JSON (./regret.png)")
+    add("--out", metavar="DIR", type=Path, help=_OUT_HELP)
     add("--json", action="store_true", help="print JSON in place of the table")
     data_flags.add_making(parser)
     data_flags.add_reading(parser)
@@ -49,7 +56,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from jaxduel.cli import output, summaries
+    from jaxduel.cli import output
     from jaxduel.results.failures import describe_failures
 
     suffixes, has_data = ["png", "pdf"] if args.out else ["png"], bool(args.data)
@@ -59,12 +66,12 @@ def execute(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         results = _simulate(args, figures + tables)
 
-    as_json = summaries.as_json([results], with_missing=False)
-    text = as_json if args.json else summaries.as_text(results, with_identification=has_data)
+    as_json = output.as_json([results], with_missing=False)
+    text = as_json if args.json else output.as_text(results, with_identification=has_data)
     failures = describe_failures(results.failures)
     try:
         print(text, flush=True)
-    finally:  # a closed pipe must not cost the files
+    finally:  # write the files even if stdout has been closed
         for failure in failures:
             tell("failed", failure)
         for path in tables:

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from jaxduel.data.messages import Option, OptionError
 from jaxduel.data.pairwise import PairwiseData
-from jaxduel.data.periods import split_dates
-from jaxduel.data.tally import Tally
+from jaxduel.data.tally import Tally, split_dates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ComparisonData(PairwiseData):
-    """N rows, each of which says that one outcome happened `count` times.
+    """Comparisons from a log, counts or ballots, as N rows of an outcome and how often it happened.
 
     Attributes:
-        kind: "log", "counts" or "ballots".
-        source: The file that it came from.
-        names: The arms' names.
-        first: `int32[N]` an arm, by its place in `names`.
-        second: `int32[N]` the arm that it met; in a log, that may be itself.
-        score: `[N]` 1, ½ or 0: how `first` fared.
-        count: `[N]` how often.
-        dates: `datetime64[N]`, where a log has them.
-        n_voters: For ballots.
+        kind: `"log"`, `"counts"` (a matrix of wins, or rows of tallies) or `"ballots"`.
+        source: The file that it came from, as messages name it.
+        names: The names of the K arms.
+        first: `int32[N]`, each row's first arm, as an index into `names`.
+        second: `int32[N]`, the arm that it met. In a log, that may be the same arm.
+        score: `[N]`, 1 where the first arm won, ½ for a tie, and 0 where it lost.
+        count: `[N]`, how often the row happened.
+        dates: `datetime64[N]`, or `None` if the data has no dates.
+        n_voters: The number of voters, or `None` unless the data is ballots.
     """
 
     kind: str
@@ -72,10 +72,9 @@ class ComparisonData(PairwiseData):
 
     def _by_period(self, period: str) -> tuple[list[str], Iterator[Tally]]:
         if self.dates is None:
-            raise ValueError(
-                f"{self.source} has no dates, which period= needs"
-                + ("; name their column with columns={'date': …}" if self.kind == "log" else "")
-            )
+            cause = f"{self.source} has no dates, which ", Option("period"), " needs"
+            advice = "; name their column with ", Option("columns", {"date": ...})
+            raise OptionError(*cause, *(advice if self.kind == "log" else ()))
         names, rows = split_dates(self.dates, period)
         return names, map(self._tally_of, rows, (f"{self.source} in {name}" for name in names))
 

@@ -1,4 +1,4 @@
-"""What a reader returns."""
+"""What `read` returns for a matrix of probabilities, and for a LETOR file."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxduel.core.contract import Environment
-from jaxduel.data.conversion import require_winner
-from jaxduel.data.inspection import query_facts
-from jaxduel.data.inspection_text import Inspection
+from jaxduel.data.inspection import Inspection, query_facts
+from jaxduel.data.origin import require_winner
 from jaxduel.data.pairwise import PairwiseData
 from jaxduel.data.tally import Tally
 from jaxduel.envs.matrix import Matrix
@@ -18,12 +17,13 @@ from jaxduel.envs.queries import Queries
 
 @dataclass(frozen=True, eq=False)
 class MatrixData(PairwiseData):
-    """The chance that each arm beats each other.
+    """A matrix of the probabilities that each arm beats each other.
 
     Attributes:
-        source: The file that it came from.
-        matrix: `[K, K]`; the row beats the column with this probability.
-        names: The arms' names, or "0", "1", … where the file has none.
+        kind: Always `"matrix"`.
+        source: The file that it came from, as messages name it.
+        matrix: `[K, K]`, the probability that the row's arm beats the column's.
+        names: The names of the K arms, or `"0"`, `"1"`, … if the file has none.
     """
 
     kind: ClassVar[str] = "matrix"
@@ -34,11 +34,17 @@ class MatrixData(PairwiseData):
     _has_counts: ClassVar[bool] = False
 
     def to_env(self, *, winner: str | None = "condorcet", **options: Any) -> Environment:
-        """Takes the options of `ComparisonData.to_env`.
+        """Makes an environment that plays duels by this matrix.
 
-        With none but `winner` and `regret` there is nothing to report, and so no `origin`.
+        Args:
+            winner: What makes an arm best, as in `Matrix`.
+            **options: The other options of `ComparisonData.to_env`.
+
+        Returns:
+            With no option but `winner` and `regret`, a plain `Matrix`, which has no `origin`.
+                Otherwise, what `ComparisonData.to_env` returns.
         """
-        if winner is None or options.keys() - {"regret", "regret_kind"}:
+        if winner is None or options.keys() - {"regret"}:
             return super().to_env(winner=None if winner == "condorcet" else winner, **options)
         require_winner(self.matrix, winner, self.source, self.names, fitted=False)
         return Matrix(self.matrix, winner, **options)
@@ -53,13 +59,14 @@ class MatrixData(PairwiseData):
 
 @dataclass(frozen=True, eq=False)
 class QueryData:
-    """Documents with relevance labels, grouped by query, as the file has them.
+    """The N documents of a LETOR file, with their relevance labels and their queries.
 
     Attributes:
-        source: The file that they came from.
-        features: `[N, d]`.
-        labels: `[N]`.
-        query_ids: `[N]`.
+        kind: Always `"queries"`.
+        source: The file that they came from, as messages name it.
+        features: `[N, d]`, each document's features as the file has them.
+        labels: `[N]`, each document's relevance.
+        query_ids: `[N]`, the query that each document belongs to.
     """
 
     kind: ClassVar[str] = "queries"
@@ -69,10 +76,14 @@ class QueryData:
     query_ids: np.ndarray
 
     def to_env(self, **options: Any) -> Queries:
-        """A `Queries` environment, with any of its options."""
+        """Makes an environment in which each round's arms are documents of one query.
+
+        Args:
+            **options: Any options of `Queries`, such as `n_arms`.
+        """
         return Queries(self.features, self.labels, self.query_ids, **options)
 
     def inspect(self) -> Inspection:
-        """Its size and labels: a dict that prints as a report."""
+        """Counts the documents, queries and labels, in a dict that prints as a report."""
         facts = query_facts(self.features, self.labels, self.query_ids)
         return Inspection(kind=self.kind, source=self.source, **facts)

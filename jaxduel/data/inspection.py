@@ -1,12 +1,14 @@
-"""The facts that `inspect` gives, as plain JSON values."""
+"""What `inspect` gives: facts about data as plain JSON values, and a report of them to read."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from jaxduel.core.winners import WINNERS
-from jaxduel.data.strengths import Strengths, fit_anyhow
-from jaxduel.data.tally import Tally
+from jaxduel.data.messages import first_few
+from jaxduel.data.strengths import Strengths, fit_with_fallback
+from jaxduel.data.tally import Tally, some_groups, some_names
 from jaxduel.theory.transitivity import satisfies_sst, satisfies_sti
 from jaxduel.theory.von_neumann import von_neumann_winner
 
@@ -14,12 +16,57 @@ from jaxduel.theory.von_neumann import von_neumann_winner
 MAX_ARMS_SEARCHED = 512
 
 _ROUNDING = 1e-12
+_KINDS = {
+    "matrix": "a matrix of probabilities",
+    "log": "a log of comparisons",
+    "counts": "counts of wins",
+    "ballots": "ballots",
+    "queries": "documents by query",
+}
+_MOST_STRENGTHS, _MOST_LISTED = 20, 5
+_SKIPPED = f"not worked out past {MAX_ARMS_SEARCHED} arms"
+
+Facts = Mapping[str, Any]
+Rows = Iterator[tuple[str, str]]
+
+
+class Inspection(dict[str, Any]):
+    """Facts about data, in a dict that prints as a report. `jaxduel inspect --json` has its keys.
+
+    Arms go by name. Winners and transitivity are those of `matrix`, so where many pairs never met,
+    they favour arms that met many others. The strengths do not.
+
+    | Keys | Meaning |
+    |---|---|
+    | `kind`, `source`, `n_arms`, `names`, `matrix` | The data's attributes of these names. |
+    | `n_comparisons`, `n_ties`, `n_self_battles` | Counts, which a matrix of probabilities lacks. |
+    | `n_voters`, `first_date`, `last_date` | `None` if there are none. A matrix lacks these too. |
+    | `n_pairs`, `unseen_pairs` | The number of pairs of arms, and of those that never met. |
+    | `groups`, `n_components` | The groups of arms that chains of comparisons join. |
+    | `n_strong_components` | The number of groups in which wins or ties lead both ways. |
+    | `condorcet_winner` | The arm that beats every other, or `None`. |
+    | `copeland_winners`, `copeland_wins` | The arms that beat the most others, and how many. |
+    | `borda_winners`, `borda_score` | The arms with the best mean chance to win, and that chance. |
+    | `borda_winner` | The first of `borda_winners`. |
+    | `von_neumann_winner` | The weights of a mixture that no arm beats. |
+    | `n_triples` | The number of triples whose three pairs all met. |
+    | `n_cycles` | The number of triples in which a beats b, b beats c, and c beats a. |
+    | `sst`, `sti` | Whether strong stochastic transitivity and the triangle inequality hold. |
+    | `bradley_terry`, `ridge` | The rows of `bradley_terry()`, and the ridge that was used. |
+
+    With very many arms, `von_neumann_winner`, `sst` and `sti` are `None`. A LETOR file gives
+    `n_rows`, `n_queries`, `min_docs`, `max_docs`, `n_features`, `labels` and `label_counts`, with
+    `None` for its arms, matrix and winners.
+    """
+
+    def __repr__(self) -> str:
+        return report(self)
 
 
 def pairwise_facts(tally: Tally, ridge: float | None, *, has_counts: bool) -> dict[str, Any]:
     p, met, n_arms = tally.rates, tally.met, len(tally.names)
     n_pairs, is_small = n_arms * (n_arms - 1) // 2, n_arms <= MAX_ARMS_SEARCHED
-    groups, fit = tally.groups(), fit_anyhow(tally, ridge)
+    groups, fit = tally.groups(), fit_with_fallback(tally, ridge)
     return {
         "source": tally.source,
         "n_arms": n_arms,
@@ -28,7 +75,7 @@ def pairwise_facts(tally: Tally, ridge: float | None, *, has_counts: bool) -> di
         "n_components": len(groups),
         "n_strong_components": len(tally.groups("strong")),
         "groups": [tally.named(group) for group in groups],
-        **_winners(tally, p),
+        **_winner_facts(tally, p),
         "von_neumann_winner": _mixture(tally, p) if is_small else None,
         "n_triples": _closed_walks(met) // 6,
         "n_cycles": _closed_walks(p > 0.5) // 3,
@@ -69,8 +116,8 @@ def query_facts(features: np.ndarray, labels: np.ndarray, query_ids: np.ndarray)
     }
 
 
-def _winners(tally: Tally, p: np.ndarray) -> dict[str, Any]:
-    """By the gaps that environments use, so that both name the same arms."""
+def _winner_facts(tally: Tally, p: np.ndarray) -> dict[str, Any]:
+    """Uses the same gaps as the environments do, so that both name the same winners."""
     borda, copeland = (
         np.flatnonzero(WINNERS[concept].gaps(p) <= _ROUNDING) for concept in ("borda", "copeland")
     )
@@ -92,6 +139,93 @@ def _mixture(tally: Tally, p: np.ndarray) -> dict[str, float]:
 
 
 def _closed_walks(edges: np.ndarray) -> int:
-    """Of length 3."""
+    """The number of walks of three steps that end where they began."""
     steps = edges.astype(np.float32)  # exact, since no count of two steps passes K
     return int((steps @ steps * steps.T).sum(dtype=float))
+
+
+def report(facts: Facts, n_strengths: int | None = None) -> str:
+    heading = f"{facts['source']}: {_KINDS[facts['kind']]}"
+    if facts["kind"] == "queries":
+        return f"{heading}\n{_aligned(_queries(facts))}"
+    halves = ", with ½ for pairs that never met" if facts["unseen_pairs"] else ""
+    sections = {
+        heading: _size(facts),
+        f"Winners{halves}": _winners(facts),
+        f"Transitivity{halves}": _transitivity(facts),
+        _strengths_heading(facts): _strengths(facts, n_strengths or _MOST_STRENGTHS),
+    }
+    return "\n\n".join(f"{title}\n{_aligned(rows)}" for title, rows in sections.items())
+
+
+def _aligned(rows: Rows) -> str:
+    cells = list(rows)
+    width = max(len(name) for name, _ in cells)
+    return "\n".join(f"  {name:{width}}  {value}".rstrip() for name, value in cells)
+
+
+def _queries(facts: Facts) -> Rows:
+    yield "Documents", f"{facts['n_rows']:,}"
+    yield "Queries", f"{facts['n_queries']:,}"
+    yield "Documents a query", f"{facts['min_docs']:,} to {facts['max_docs']:,}"
+    yield "Features", f"{facts['n_features']:,}"
+    counts = zip(facts["labels"], facts["label_counts"], strict=True)
+    labels = [f"{label:g} ({count:,} times)" for label, count in counts]
+    yield "Labels", first_few(labels, _MOST_LISTED)
+
+
+def _size(facts: Facts) -> Rows:
+    yield "Arms", f"{facts['n_arms']:,}"
+    if facts["kind"] == "matrix":
+        return
+    if facts["n_voters"] is not None:
+        yield "Voters", f"{facts['n_voters']:,}"
+    yield "Comparisons", f"{facts['n_comparisons']:,}"
+    yield "Ties", f"{facts['n_ties']:,}"
+    if facts["n_self_battles"]:
+        yield "Against itself", f"{facts['n_self_battles']:,}, which no rate counts"
+    if facts["first_date"]:
+        yield "Dates", f"{facts['first_date']} to {facts['last_date']}"
+    n_pairs, n_unseen = facts["n_pairs"], facts["unseen_pairs"]
+    yield "Pairs that met", f"{n_pairs - n_unseen:,} of {n_pairs:,}; {n_unseen:,} never did"
+    apart = f"{facts['n_components']:,} that never meet: {some_groups(facts['groups'])}"
+    yield "Groups", apart if facts["n_components"] > 1 else "1: comparisons join all the arms"
+
+
+def _winners(facts: Facts) -> Rows:
+    winner, mixture = facts["condorcet_winner"], facts["von_neumann_winner"]
+    yield "Condorcet", "none: no arm beats every other" if winner is None else repr(winner)
+    record = f"beating {facts['copeland_wins']:,} of {facts['n_arms'] - 1:,}"
+    yield "Copeland", f"{some_names(facts['copeland_winners'])}, {record}"
+    yield "Borda", f"{some_names(facts['borda_winners'])}, with score {facts['borda_score']:.3f}"
+    weights = [f"{name!r} {weight:.1%}" for name, weight in (mixture or {}).items()]
+    yield "Von Neumann", first_few(weights, _MOST_LISTED) or _SKIPPED
+
+
+def _transitivity(facts: Facts) -> Rows:
+    verdicts = {True: "holds", False: "fails", None: _SKIPPED}
+    yield "Cycles", f"{facts['n_cycles']:,} among {facts['n_triples']:,} triples that all met"
+    yield "Strong stochastic", verdicts[facts["sst"]]
+    yield "Triangle inequality", verdicts[facts["sti"]]
+
+
+def _strengths_heading(facts: Facts) -> str:
+    caveats = {"matrix": "", "ballots": ", with 95% intervals that take pairs as independent"}
+    heading = "Bradley-Terry log-strengths" + caveats.get(facts["kind"], ", with 95% intervals")
+    if not facts["ridge"]:
+        return heading
+    heading += f"\nThe ridge is {facts['ridge']:g}."
+    if facts["n_components"] > 1:
+        return f"{heading} Without one there is no fit, and only it compares the groups."
+    if facts["n_strong_components"] > 1:
+        return f"{heading} Without one there is no fit, since some arms never lose to the rest."
+    return heading
+
+
+def _strengths(facts: Facts, n_shown: int) -> Rows:
+    for row in facts["bradley_terry"][:n_shown]:
+        name = row["name"] if row["name"].isprintable() else repr(row["name"])
+        interval = "" if row["ci_low"] is None else "  {ci_low:7.3f} to {ci_high:6.3f}"
+        yield name, ("{log_strength:6.3f}" + interval).format_map(row)
+    if facts["n_arms"] > n_shown:
+        yield f"and {facts['n_arms'] - n_shown:,} more", ""

@@ -1,12 +1,31 @@
-"""Environments that remember how they were made from data, so that labels and manifests say it."""
+"""The steps of `to_env`: choose the arms, turn their wins into probabilities, and build.
+
+The environment keeps an `Origin`, so that labels and stored sweeps say how it was made.
+"""
 
 import dataclasses
-from typing import Any
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from jaxduel.core import checks
+from jaxduel.core.contract import Environment
 from jaxduel.core.pytree import Pytree, static
+from jaxduel.core.winners import WINNERS
+from jaxduel.data.messages import Option, OptionError
+from jaxduel.data.strengths import fit_strengths, fit_with_fallback
+from jaxduel.data.tally import Tally, some_names
 from jaxduel.envs.matrix import Matrix
 from jaxduel.envs.plackett_luce import PlackettLuce
 from jaxduel.envs.switching import Switching
+
+RATES = ("empirical", "bradley_terry")
+UNSEEN = ("half", "bradley_terry", "error")
+MAX_CELLS = 50_000_000  # periods × K²
+_ARMS, _SUBSET_SIZE, _N_RANKED = map(Option, ("arms", "subset_size", "n_ranked"))
 
 _INLINE = {"inline": True}  # a label lists its options among the environment's own
 
@@ -16,15 +35,15 @@ def _unlabelled(default: Any) -> Any:
 
 
 class Origin(Pytree):
-    """How `to_env` made an environment.
+    """How `to_env` made an environment, which keeps this as `env.origin`.
 
     Attributes:
-        unseen: The rule for pairs that never met.
+        unseen: The rule for pairs that never met: `"half"`, `"bradley_terry"` or `"error"`.
         n_unseen: How many pairs of the arms kept never met, summed over the periods.
-        rates: "empirical" or "bradley_terry".
-        ridge: Of the Bradley-Terry fit.
-        names: The arms kept, in the environment's order.
-        n_left_out: The data's other arms.
+        rates: Where the probabilities came from: `"empirical"` or `"bradley_terry"`.
+        ridge: The ridge of the Bradley-Terry fit.
+        names: The names of the arms kept. Arm i of the environment is `names[i]`.
+        n_left_out: How many of the data's arms were not kept.
         periods: The name of each phase, if there are phases.
     """
 
@@ -53,3 +72,148 @@ class DataPlackettLuce(PlackettLuce):
     """A `PlackettLuce` with its `origin`."""
 
     origin: Origin = dataclasses.field(kw_only=True, metadata=_INLINE)
+
+
+def chosen_arms(
+    tally: Tally, top: int | None, arms: Iterable[str] | None, ridge: float | None
+) -> np.ndarray:
+    """The indices of the `top` strongest arms, of those named in `arms`, or else of all."""
+    if top is not None and arms is not None:
+        raise OptionError(Option("top"), " and ", _ARMS, " both choose the arms; give one of them")
+    if arms is not None:
+        return _by_name(tally, arms)
+    if top is None:
+        return np.arange(len(tally.names))
+    checks.check_integer("top", top, at_least=2)
+    # They keep the data's order. Were the best arm first, a policy that starts with arm 0 would
+    # seem to know it already.
+    return np.sort(fit_with_fallback(tally, ridge).order[:top])
+
+
+def _by_name(tally: Tally, arms: Iterable[str]) -> np.ndarray:
+    names = [] if isinstance(arms, str) or not isinstance(arms, Iterable) else list(map(str, arms))
+    if len(names) < 2:
+        raise OptionError(_ARMS, f" needs a list of at least 2 names, got {arms!r}")
+    places = {name: place for place, name in enumerate(tally.names)}
+    for name, count in Counter(names).items():
+        if name not in places:
+            raise ValueError(f"{tally.source} has no arm named {name!r}. {_hint(name, tally)}")
+        if count > 1:
+            raise OptionError(_ARMS, f" lists {name!r} more than once")
+    return np.array([places[name] for name in names])
+
+
+def _hint(name: str, tally: Tally) -> str:
+    spellings = {known.casefold(): known for known in tally.names}
+    nearest = difflib.get_close_matches(name.casefold(), spellings, n=1)
+    nearest = nearest or [known for known in spellings if name.casefold() in known]
+    if nearest:
+        return f"Did you mean {spellings[nearest[0]]!r}?"
+    return f"Its arms are {some_names(tally.names)}."
+
+
+class Rules(NamedTuple):
+    """How counts become probabilities."""
+
+    rates: str
+    unseen: str
+    ridge: float
+
+
+def checked_rules(rates: str | None, unseen: str | None, ridge: float, *, subsets: bool) -> Rules:
+    rates = ("bradley_terry" if subsets else "empirical") if rates is None else rates
+    checks.check_choice("rates", rates, RATES)
+    unseen = ("half" if rates == "empirical" else rates) if unseen is None else unseen
+    checks.check_choice("unseen", unseen, UNSEEN)
+    checks.check_number("ridge", ridge, at_least=0)
+    if subsets and rates == "empirical":
+        cause = "rates of pairs say nothing of larger queries, so "
+        advice = " need the fit; leave out ", Option("rates", rates)
+        raise OptionError(cause, _SUBSET_SIZE, " and ", _N_RANKED, *advice)
+    if rates == "bradley_terry" and unseen == "half":
+        raise OptionError(
+            "the Bradley-Terry fit covers every pair; leave out ", Option("unseen", unseen)
+        )
+    return Rules(rates, unseen, float(ridge))
+
+
+def matrix_env(tally: Tally, arms: np.ndarray, rules: Rules, **options: Any) -> Environment:
+    p, n_unseen = _probabilities(tally, arms, rules, options["winner"])
+    return DataMatrix(p, origin=_origin(tally, arms, rules, n_unseen), **options)
+
+
+def switching_env(
+    periods: list[str], tallies: Iterable[Tally], arms: np.ndarray, rules: Rules, **options: Any
+) -> Environment:
+    """A phase for each period. `tallies` is lazy, since each one covers all the data's arms."""
+    if len(periods) * len(arms) ** 2 > MAX_CELLS:
+        size = f"{len(periods):,} periods of {len(arms):,} arms"
+        advice = "use a longer ", Option("period"), " or keep fewer arms with ", Option("top")
+        raise OptionError(f"{size} are past the limit of {MAX_CELLS:,} probabilities; ", *advice)
+    matrices, n_unseen = [], 0
+    for tally in tallies:
+        p, n_pairs = _probabilities(tally, arms, rules, options["winner"])
+        matrices.append(p)
+        n_unseen += n_pairs
+    origin = _origin(tally, arms, rules, n_unseen, tuple(periods))
+    return DataSwitching(matrices, origin=origin, **options)
+
+
+def subset_env(tally: Tally, arms: np.ndarray, rules: Rules, **options: Any) -> Environment:
+    origin = _origin(tally, arms, rules, _count_unseen(_among(tally, arms), rules))
+    return DataPlackettLuce(fit_strengths(tally, rules.ridge, arms).theta, origin=origin, **options)
+
+
+def refuse_for_subsets(others: Mapping[str, Any]) -> None:
+    for name, value in others.items():
+        if value is not None:
+            clash = Option(name), " does not go with ", _SUBSET_SIZE, " or ", _N_RANKED
+            cause = "arms have fixed strengths and regret is the gap to the strongest"
+            raise OptionError(*clash, f", under which {cause}")
+
+
+def require_winner(p: np.ndarray, winner: str, source: str, names: list[str], fitted: bool) -> None:
+    """Requires a winner. The environment does too, but cannot name the file or the arms."""
+    checks.check_choice("winner", winner, WINNERS)
+    try:
+        WINNERS[winner].require(p, source, names)
+    except ValueError as error:
+        others = Option("winner", "copeland"), " or ", Option("winner", "borda")
+        smoothing = () if fitted else (", or the fitted ", Option("rates", "bradley_terry"))
+        raise OptionError(error, "; use ", *others, *smoothing) from None
+
+
+def _probabilities(
+    tally: Tally, arms: np.ndarray, rules: Rules, winner: str
+) -> tuple[np.ndarray, int]:
+    """The preference matrix of `arms`, and how many of their pairs never met."""
+    kept = _among(tally, arms)
+    p, n_unseen, is_fit = kept.rates, _count_unseen(kept, rules), rules.rates == "bradley_terry"
+    if is_fit or (n_unseen and rules.unseen == "bradley_terry"):
+        fitted = fit_strengths(tally, rules.ridge, arms).probabilities
+        p = fitted if is_fit else np.where(kept.met, p, fitted)
+    halves = n_unseen and rules.unseen == "half"
+    source = f"{kept.source}, with ½ for {n_unseen:,} unseen pair(s)," if halves else kept.source
+    require_winner(p, winner, source, kept.names, is_fit)
+    return p, n_unseen
+
+
+def _among(tally: Tally, arms: np.ndarray) -> Tally:
+    return Tally(tally.source, tally.named(arms), tally.wins[np.ix_(arms, arms)])
+
+
+def _count_unseen(tally: Tally, rules: Rules) -> int:
+    pairs = np.argwhere(np.triu(~tally.met, 1))
+    if len(pairs) and rules.unseen == "error":
+        first, second = tally.named(pairs[0])
+        cause = f"{len(pairs):,} pair(s) never met, such as {first!r} and {second!r}"
+        advice = "use ", Option("unseen", "bradley_terry"), ", or keep other arms"
+        raise OptionError(f"in {tally.source}, {cause}; ", *advice)
+    return len(pairs)
+
+
+def _origin(
+    tally: Tally, arms: np.ndarray, rules: Rules, n_unseen: int, periods: tuple[str, ...] = ()
+) -> Origin:
+    names, n_left_out = tuple(tally.named(arms)), len(tally.names) - len(arms)
+    return Origin(rules.unseen, n_unseen, rules.rates, rules.ridge, names, n_left_out, periods)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from jaxduel.core.contract import Environment
-from jaxduel.data import conversion, inspection
-from jaxduel.data.inspection_text import Inspection
-from jaxduel.data.selection import chosen_arms
-from jaxduel.data.strengths import fit_anyhow, fit_strengths
+from jaxduel.data import inspection, origin
+from jaxduel.data.inspection import Inspection
+from jaxduel.data.messages import Option, OptionError
+from jaxduel.data.origin import chosen_arms
+from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally
 
 if TYPE_CHECKING:
@@ -19,32 +20,48 @@ if TYPE_CHECKING:
 
 
 class PairwiseData(abc.ABC):
-    """The base of `MatrixData` and `ComparisonData`."""
+    """What `MatrixData` and `ComparisonData` have in common."""
 
     _has_counts: ClassVar[bool] = True
 
     @property
     def n_arms(self) -> int:
+        """The number of arms, K."""
         return len(self._tally.names)
 
     def inspect(self, *, ridge: float | None = None) -> Inspection:
-        """Size, coverage, winners, transitivity and strengths: a dict that prints as a report.
+        """Works out the data's size, coverage, winners, transitivity and strengths.
 
         Args:
-            ridge: Of the Bradley-Terry fit. By default 0, or 1 where the fit needs a ridge.
+            ridge: The ridge of the Bradley-Terry fit. By default it is 0, or 1 if there is no fit
+                without one.
+
+        Returns:
+            A dict of facts, which prints as a report.
         """
         facts = inspection.pairwise_facts(self._tally, ridge, has_counts=self._has_counts)
         return Inspection(self._own_facts() | facts)
 
     def bradley_terry(self, *, ridge: float = 0.0) -> "pd.DataFrame":
-        """Each arm's `log_strength`, with `ci_low` and `ci_high`, by name and strongest first.
+        """Fits the model in which arm i beats arm j with probability σ(θᵢ − θⱼ).
 
-        The log-strengths minimise the summed log-loss plus ridge/2·‖θ‖², and sum to 0. The 95%
-        Wald intervals take the comparisons as independent. A matrix of probabilities counts as
-        one comparison of each pair, and has no intervals.
+        The log-strengths θ minimise the summed log-loss plus ridge/2·‖θ‖², and sum to 0. Newton's
+        method finds them in float64, at a cost that depends on K and not on the number of rows.
+
+        The intervals are Wald's at 95%, for an arm's distance from the mean. They take comparisons
+        as independent, which the pairs of one ballot are not. A matrix of probabilities counts as
+        one comparison of each pair, and its intervals are NaN.
+
+        Args:
+            ridge: The weight of the penalty. With `ridge=1` there is always a fit, but only the
+                penalty then compares groups of arms that never meet or never lose.
+
+        Returns:
+            The columns `log_strength`, `ci_low` and `ci_high`, by name and strongest first.
 
         Raises:
-            ValueError: Without a ridge, some groups of arms never meet or never lose.
+            ValueError: There is no ridge, and some groups of arms never meet, or never lose to
+                the rest. The message names them.
         """
         import pandas as pd
 
@@ -62,13 +79,20 @@ class PairwiseData(abc.ABC):
     ) -> "Axes":
         """Draws the matrix, strongest arm first, with pairs that never met in grey.
 
-        `top` and `arms` are as in `to_env`; named arms keep the order given.
+        Args:
+            ax: The axes to draw on. By default, those of a new figure.
+            top: Draws only this many of the strongest arms.
+            arms: Draws only the arms with these names, in this order.
+            ridge: The ridge of the fit that orders the arms, as in `inspect`.
+
+        Returns:
+            The axes.
         """
         from jaxduel.plots.matrix import plot_matrix  # matplotlib is slow to import
 
         shown = chosen_arms(self._tally, top, arms, ridge)
         if arms is None:
-            order = fit_anyhow(self._tally, ridge).order
+            order = fit_with_fallback(self._tally, ridge).order
             shown = order[np.isin(order, shown)]
         return plot_matrix(self._tally, shown, ax)
 
@@ -87,42 +111,53 @@ class PairwiseData(abc.ABC):
         subset_size: int | None = None,
         n_ranked: int | None = None,
     ) -> Environment:
-        """A `Matrix`; with `period` a `Switching`; with `subset_size` a `PlackettLuce`.
-
-        Its `origin` has the arms' names, the rule for pairs that never met and their number.
+        """Makes an environment that replays the data's preferences.
 
         Args:
-            winner: As in `Matrix`; "condorcet" by default.
-            regret: As in `Matrix`; "average" by default.
-            rates: "empirical", the default for duels, or "bradley_terry" for the fit's.
-            unseen: The rule for pairs that never met: "half", the default with empirical rates;
-                "bradley_terry", the fit's probability; or "error", which refuses them.
-            ridge: Of the fit, which uses the comparisons of arms that are left out too.
+            winner: What makes an arm best: `"condorcet"` (the default), `"copeland"`, `"borda"`
+                or `"von_neumann"`.
+            regret: What a duel costs: `"average"` (the default), `"weak"` or `"strong"`.
+            rates: `"empirical"`, the default for duels, takes each pair's share of wins.
+                `"bradley_terry"` takes every probability from the fit.
+            unseen: The rule for pairs that never met. `"half"`, the default with empirical rates,
+                gives them ½; `"bradley_terry"` gives the fit's probability; `"error"` refuses.
+            ridge: The ridge of the fit, which also uses the comparisons of arms that are left
+                out. None is needed if wins lead both ways between all the arms kept.
             top: Keeps this many arms, the strongest in `inspect`, in the data's order.
             arms: Keeps the arms with these names, in this order.
-            period: For a log with dates: "day", "week", "month", "quarter", "year", "decade", or
-                several, such as "5 years". Each period that has comparisons becomes a phase.
-            change_points: As in `Switching`. By default the phases share the horizon equally.
-            subset_size: How many arms a policy plays at once.
-            n_ranked: How many of those the feedback ranks.
+            period: For a log with dates, makes a phase of each `"day"`, `"week"`, `"month"`,
+                `"quarter"`, `"year"` or `"decade"` that has comparisons, or of several, such as
+                `"5 years"`. Weeks start on a Monday, and years count from 2000.
+            change_points: With `period`, when the phases change, as in `Switching`. By default
+                they share the horizon equally.
+            subset_size: How many arms a policy plays at once, under the fit's strengths. It does
+                not go with `winner`, `regret` or `period`, and nor does `n_ranked`.
+            n_ranked: How many of those arms the feedback ranks.
+
+        Returns:
+            A `Matrix`; a `Switching` with `period`; or a `PlackettLuce` with `subset_size` or
+                `n_ranked`. Its `origin` records how it was made, and has the arms' names.
+
+        Raises:
+            ValueError: The data has no such winner, or lacks the dates or the fit that are needed.
         """
         sizes = {"subset_size": subset_size, "n_ranked": n_ranked}
         sizes = {name: size for name, size in sizes.items() if size is not None}
-        rules = conversion.checked_rules(rates, unseen, ridge, subsets=bool(sizes))
+        rules = origin.checked_rules(rates, unseen, ridge, subsets=bool(sizes))
         if change_points is not None and period is None:
-            raise ValueError("change_points needs period=")
+            raise OptionError("change_points needs ", Option("period"))
         kept = chosen_arms(self._tally, top, arms, ridge or None)
         if sizes:
-            conversion.refuse_for_subsets({"winner": winner, "regret": regret, "period": period})
-            return conversion.subset_env(self._tally, kept, rules, **sizes)
+            origin.refuse_for_subsets({"winner": winner, "regret": regret, "period": period})
+            return origin.subset_env(self._tally, kept, rules, **sizes)
         judging = {
             "winner": "condorcet" if winner is None else winner,
             "regret": "average" if regret is None else regret,
         }
         if period is None:
-            return conversion.matrix_env(self._tally, kept, rules, **judging)
+            return origin.matrix_env(self._tally, kept, rules, **judging)
         periods, tallies = self._by_period(period)
-        return conversion.switching_env(
+        return origin.switching_env(
             periods, tallies, kept, rules, change_points=change_points, **judging
         )
 
@@ -132,7 +167,8 @@ class PairwiseData(abc.ABC):
 
     @abc.abstractmethod
     def _own_facts(self) -> dict[str, Any]:
-        """The `kind`, and what a tally cannot show."""
+        """The facts that the tally does not hold, such as `kind`."""
 
     def _by_period(self, period: str) -> tuple[list[str], Iterator[Tally]]:
-        raise ValueError(f"{self._tally.source} has no dates, which period= needs")
+        """The name and the tally of each period that has comparisons."""
+        raise OptionError(f"{self._tally.source} has no dates, which ", Option("period"), " needs")

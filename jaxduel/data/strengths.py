@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.kernels import matmul
+from jaxduel.data.messages import Option, OptionError
 from jaxduel.data.tally import Tally, some_groups
 from jaxduel.models.log_loss import log_loss_terms
 from jaxduel.models.newton import Expansion, minimise
@@ -29,7 +30,7 @@ class Strengths(NamedTuple):
         return np.argsort(-self.theta, kind="stable")
 
     @property
-    def chances(self) -> np.ndarray:
+    def probabilities(self) -> np.ndarray:
         return 0.5 + np.tanh((self.theta[:, None] - self.theta) / 2) / 2
 
 
@@ -44,22 +45,24 @@ def fit_strengths(tally: Tally, ridge: float, arms: np.ndarray | None = None) ->
     arms = everyone if arms is None else arms
     fitted = np.isin(everyone, everyone if ridge else _one_group(tally, arms))
     wins = tally.wins * np.outer(fitted, fitted)
-    # Penalising the sum of θ moves no minimum, and makes the Hessian regular.
+    # The loss ignores a shift of all θ. Penalising their sum makes the Hessian invertible, and
+    # changes no gap between arms.
     stiffness = (1 + wins.sum() / fitted.sum()) / fitted.sum()
     ridges, anchor = np.where(fitted, ridge, 1.0), np.sqrt(stiffness) * fitted
     with jax.enable_x64(True):
         theta, root, converged = map(np.asarray, _minimum(wins, ridges, anchor))
     if not converged:
-        raise ValueError(
+        raise OptionError(
             f"the Bradley-Terry fit of {tally.source} does not converge with a ridge of "
-            f"{ridge:g}; use a larger one, such as ridge={max(FALLBACK_RIDGE, 10 * ridge):g}"
+            f"{ridge:g}; use a larger one, such as ",
+            Option("ridge", max(FALLBACK_RIDGE, 10.0 * ridge)),
         )
     theta, root = (values[arms] - values[arms].mean(axis=0) for values in (theta, root))
     return Strengths(theta.round(_DECIMALS) + 0, _Z_95 * np.linalg.norm(root, axis=1), ridge)
 
 
-def fit_anyhow(tally: Tally, ridge: float | None = None) -> Strengths:
-    """With `ridge`, or else with none if that fit exists, and `FALLBACK_RIDGE` if not."""
+def fit_with_fallback(tally: Tally, ridge: float | None = None) -> Strengths:
+    """If no ridge is given, uses 0 where that fit exists, and `FALLBACK_RIDGE` otherwise."""
     if ridge is None:
         ridge = 0.0 if len(tally.groups("strong")) == 1 else FALLBACK_RIDGE
     return fit_strengths(tally, ridge)
@@ -67,12 +70,12 @@ def fit_anyhow(tally: Tally, ridge: float | None = None) -> Strengths:
 
 @jax.jit
 def _minimum(wins: jax.Array, ridges: jax.Array, anchor: jax.Array) -> tuple[jax.Array, ...]:
-    """Over `[K, K]` counts. `fit_logistic` would need a row of K numbers for every pair."""
+    """Newton's method on the `[K, K]` wins. `fit_logistic` would need K numbers for every pair."""
 
     def expand(theta: jax.Array) -> Expansion:
         loss, slope, curvature = log_loss_terms(theta[:, None] - theta, wins, wins.T)
         laplacian = jnp.diag(curvature.sum(axis=1)) - curvature
-        # Summed before it is squared, or its rounding would hide the last steps' gain.
+        # Summing before squaring keeps rounding errors below what the last steps gain.
         offset = matmul(anchor, theta)
         total = (loss.sum() + matmul(ridges, theta**2) + offset**2) / 2  # each pair appears twice
         gradient = slope.sum(axis=1) + ridges * theta + offset * anchor
@@ -85,10 +88,8 @@ def _minimum(wins: jax.Array, ridges: jax.Array, anchor: jax.Array) -> tuple[jax
 def _one_group(tally: Tally, arms: np.ndarray) -> np.ndarray:
     groups = _holding(tally.groups("strong"), arms)
     if len(groups) > 1:
-        raise ValueError(
-            f"{tally.source} has no Bradley-Terry fit without a ridge: "
-            f"{_why_apart(tally, groups, arms)}; use ridge={FALLBACK_RIDGE:g}"
-        )
+        cause = f"has no Bradley-Terry fit without a ridge: {_why_apart(tally, groups, arms)}"
+        raise OptionError(f"{tally.source} {cause}; use ", Option("ridge", FALLBACK_RIDGE))
     return groups[0]
 
 
@@ -109,5 +110,6 @@ def _why_apart(tally: Tally, groups: list[np.ndarray], arms: np.ndarray) -> str:
 
 
 def _holding(groups: list[np.ndarray], arms: np.ndarray) -> list[np.ndarray]:
+    """The groups that hold any of `arms`."""
     wanted = set(arms.tolist())
     return [group for group in groups if not wanted.isdisjoint(group.tolist())]

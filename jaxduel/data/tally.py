@@ -1,22 +1,39 @@
 """Wins between named arms: the form in which a matrix, a log or one of its periods is analysed."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxduel.data.text import first_few
+from jaxduel.data.messages import first_few
 
 _MOST_NAMED = 4
 
+# Each calendar period, as a unit of NumPy's dates and a number of those units.
+_UNITS = {
+    "day": ("D", 1),
+    "week": ("D", 7),
+    "month": ("M", 1),
+    "quarter": ("M", 3),
+    "year": ("Y", 1),
+    "decade": ("Y", 10),
+}
+# Periods count from a Monday and from the year 2000, so that decades start in a round year.
+_ORIGINS = {"D": "2000-01-03", "M": "2000-01", "Y": "2000"}
+_PERIOD = re.compile(rf"\s*([1-9]\d{{0,3}})?[\s-]*({'|'.join(_UNITS)})s?\s*", re.IGNORECASE)
+
 
 class Tally(NamedTuple):
+    """The wins of each arm over each other, and what messages call the data and the arms."""
+
     source: str
     names: list[str]
     wins: np.ndarray  # [K, K] of the row over the column; a tie is ½ each way, the diagonal is 0
 
     @property
     def met(self) -> np.ndarray:
+        """`[K, K]` whether two arms were ever compared."""
         return self.wins + self.wins.T > 0
 
     @property
@@ -46,3 +63,23 @@ def some_names(names: Sequence[str]) -> str:
 
 def some_groups(groups: Sequence[Sequence[str]]) -> str:
     return first_few([f"{{{some_names(group)}}}" for group in groups], _MOST_NAMED)
+
+
+def split_dates(dates: np.ndarray, period: str) -> tuple[list[str], list[np.ndarray]]:
+    """The name and the rows of each period that has any, earliest first."""
+    match = _PERIOD.fullmatch(period) if isinstance(period, str) else None
+    if not match:
+        raise ValueError(
+            f"period {period!r} is unknown. Choose from: {', '.join(_UNITS)}, "
+            "or several of one, such as '5 years'."
+        )
+    unit, length = _UNITS[match[2].lower()]
+    length *= int(match[1] or 1)
+    origin = np.datetime64(_ORIGINS[unit])
+    numbers = (dates.astype(origin.dtype) - origin).astype(np.int64) // length
+    order = np.argsort(numbers, kind="stable")
+    present, first_rows = np.unique(numbers[order], return_index=True)
+    step = np.ones((), (origin - origin).dtype)  # one day, month or year
+    starts, span = origin + present * length * step, (length - 1) * step
+    names = [f"{start} to {start + span}" if length > 1 else str(start) for start in starts]
+    return names, np.split(order, first_rows[1:])

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import matplotlib
 import pytest
+from jax.experimental.compilation_cache import compilation_cache
 
 import jaxduel as jd
 from jaxduel.cli import compile_cache
+from jaxduel.cli.compile_cache import keep_compiled_programs
 from jaxduel.cli.main import main
 
 SMALL = ["--env", "linear:n_arms=4,dim=3", "--horizon", "2e1", "--seeds", "3"]
@@ -37,15 +40,15 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())  # keeps its list of fonts
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
-    # The cache is a setting of the whole process, so only subprocesses turn it on.
     monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
     Path("mine.py").write_text(OWN_POLICIES)
 
 
-def start(*arguments):
+def start(*arguments, **variables):
     # -P keeps the current folder off the path, as it is for the installed command.
     command = [sys.executable, "-P", *arguments]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=os.environ | variables, text=True, **pipes)
 
 
 def test_run_prints_the_table_and_writes_the_figure(capsys):
@@ -120,25 +123,46 @@ def test_help_and_version_import_no_jax(flag):
     assert "argparse" in modules and not modules & {"jax", "numpy"}
 
 
-@pytest.mark.parametrize("cache_is_writable", [True, False])
-def test_a_failing_policy_from_the_current_folder(cache_is_writable):
-    if not cache_is_writable:
-        Path("cache").write_text("a file in the way")
-    policies = ["--policy", "mine.Fixed:arm=9", "--policy", "mine.Fixed"]
-    process = start("-m", "jaxduel", "run", *SMALL, *policies, "--json")
-    out, err = process.communicate()
-    assert process.returncode == 1
+@pytest.fixture
+def real_cache(monkeypatch):
+    """Lets the command turn on the cache, which is a setting of the whole process, for one test."""
+    before = {name: value for name, value in jax.config.values.items() if "cache" in name}
+    for name in before:
+        monkeypatch.delenv(name.upper(), raising=False)
+    monkeypatch.setattr(compile_cache, "keep_compiled_programs", keep_compiled_programs)
+    compilation_cache.reset_cache()
+    yield
+    for name, value in before.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()
+
+
+@pytest.mark.usefixtures("real_cache")
+def test_a_failing_policy_from_the_current_folder(capsys):
+    policies = ["--policy", "failing.Fixed:arm=9", "--policy", "failing.Fixed"]
+    Path("mine.py").rename("failing.py")  # other tests import modules called mine
+    assert main(["run", *SMALL, *policies, "--json"]) == 1
+    out, err = capsys.readouterr()
     failed, finished = json.loads(out)["results"]
     assert (failed["mean"], failed["n_failed"], finished["n_seeds"]) == (None, 3, 3)
     failure, written = [line for line in err.splitlines() if line != "starting"]
     assert "Fixed(arm=9)" in failure and "out of range in seeds 0, 1, 2" in failure
     assert written == "Wrote regret.png"
-    assert any(Path("cache/jaxduel").glob("*advance*")) == cache_is_writable
+    assert any(Path("cache/jaxduel").glob("*advance*"))
+
+
+@pytest.mark.usefixtures("real_cache")
+def test_a_cache_that_cannot_be_written_is_passed_over_in_silence(recwarn):
+    Path("cache").write_text("a file in the way")
+    keep_compiled_programs()
+    assert jax.jit(lambda x: x + 1)(1) == 2
+    assert not recwarn and Path("cache").is_file()
 
 
 @pytest.mark.usefixtures("interruptible")
-def test_ctrl_c_exits_130_without_a_traceback():
-    process = start("-m", "jaxduel", "run", "--policy", "mine.Fixed", "--horizon", "1e9")
+def test_ctrl_c_exits_130_without_a_traceback(quick_child):
+    arguments = ["run", *SMALL, "--policy", "mine.Fixed", "--horizon", "1e9"]
+    process = start("-m", "jaxduel", *arguments, **quick_child)
     try:
         # The second comes from a worker thread, as it traces.
         assert [process.stderr.readline() for _ in range(2)] == ["starting\n"] * 2

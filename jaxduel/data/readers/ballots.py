@@ -1,6 +1,7 @@
 """PrefLib's ranked ballots, as the number of voters on each side of each pair."""
 
 import itertools
+import os
 import re
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.readers.cells import MAX_COUNT
-from jaxduel.data.readers.win_table import from_win_table
-from jaxduel.data.text import Line, lines_of, place, quoted, tidy
+from jaxduel.data.readers.matrix_values import from_win_table
+from jaxduel.data.readers.text import Line, ReadOptions, lines_of, place, quoted, tidy
 
-SUFFIXES = (".soc", ".soi", ".toc", ".toi")
-MAX_PAIRS = 500_000_000  # ranked on one line, over all lines
+_SUFFIXES = (".soc", ".soi", ".toc", ".toi")
+MAX_PAIRS = 500_000_000  # the pairs that each line ranks, summed over the lines
 
 _HEADING = re.compile(r"#\s*([a-z][a-z ]*?(?: \d{1,9})?)\s*:(.*)", re.IGNORECASE)
 _ITEM = r"(?:\d{1,9}|\{\s*(?:\d{1,9}(?:\s*,\s*\d{1,9})*\s*)?\})"
@@ -22,15 +23,17 @@ _OLD_NAME = re.compile(r"(\d{1,9})\s*,(.*)")
 _OLD_TOTALS = re.compile(r"\d+\s*,\s*(\d{1,15})\s*,\s*\d+")
 
 
-def looks_like_preflib(text: str) -> bool:
-    """A matrix made from ballots may have kept their header."""
+def is_preflib(source: str, text: str, options: ReadOptions) -> bool:
+    if os.path.splitext(source)[1].lower() in _SUFFIXES:
+        return True
+    # A matrix made from ballots may have kept their header, so the first line must fit too.
     has_header = re.search(r"(?im)^#\s*number alternatives\s*:", text[:10_000])
     return bool(has_header) and all(
         ":" in line.text for line in itertools.islice(lines_of(text), 1)
     )
 
 
-def read_ballots(source: str, text: str, unranked: str) -> ComparisonData:
+def read_ballots(source: str, text: str, options: ReadOptions) -> ComparisonData:
     lines = [Line(i, line.strip()) for i, line in enumerate(text.split("\n"), 1) if line.strip()]
     ballots = [line for line in lines if not line.text.startswith("#")]
     if ballots and ballots[0].text.isdecimal():
@@ -45,7 +48,7 @@ def read_ballots(source: str, text: str, unranked: str) -> ComparisonData:
         line = next(b for b in ballots if unknown & set(_alternatives(b)))
         key = min(unknown & set(_alternatives(line)))
         raise ValueError(f"{place(source, line.number)}: the header has no alternative {key}")
-    wins, ties = _tally(instance, places, unranked)
+    wins, ties = _tally(instance, places, options.unranked)
     names = [instance.alternatives_name[key] for key in places]
     return from_win_table("ballots", source, names, wins, ties, instance.num_voters)
 
@@ -55,7 +58,7 @@ def _alternatives(ballot: Line) -> list[int]:
 
 
 def _from_old_format(source: str, lines: list[Line]) -> tuple[dict[str, str], list[Line]]:
-    """preflibtools' own reader of the old format cuts names at a comma, and loses `{3}`."""
+    """Converts to the new format, since preflibtools cuts old names at a comma and loses `{3}`."""
     n_arms = int(lines[0].text[:9])
     _check_size(source, n_arms)
     if len(lines) < n_arms + 2:
@@ -76,7 +79,7 @@ def _parse(source: str, headings: dict[str, str], ballots: list[Line]) -> Any:
     """preflibtools passes over what it does not understand, so the lines are checked first."""
     from preflibtools.instances import OrdinalInstance
 
-    if (kind := headings.get("DATA TYPE", "toi").lower()) and f".{kind}" not in SUFFIXES:
+    if (kind := headings.get("DATA TYPE", "toi").lower()) and f".{kind}" not in _SUFFIXES:
         raise ValueError(f"{source} holds PrefLib's {quoted(kind)} data, not soc, soi, toc or toi")
     names = {key: name for key, name in headings.items() if key.startswith("ALTERNATIVE NAME ")}
     if not names:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxduel.data.text import Line, place
+from jaxduel.data.readers.text import Line, place
 
 MAX_COUNT = 10**12
 
@@ -93,7 +93,7 @@ def split_row(source: str, line: Line, separator: str) -> Row:
 
 
 def _ends_a_blank_diagonal(lines: list[Line]) -> bool:
-    """Otherwise two tabs in a row only line the columns up."""
+    """Whether tabs mark a blank diagonal. Elsewhere, two tabs in a row only align the columns."""
     if len(lines) < 2:
         return False
     above, last = (line.text.split("\t") for line in lines[-2:])

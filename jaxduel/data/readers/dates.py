@@ -10,6 +10,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from jaxduel.data.messages import Option
 from jaxduel.data.readers.log_table import Column, Table, as_texts
 
 _DAYS = [
@@ -96,8 +97,8 @@ def _from_text(table: Table, column: Column, date_format: str | None) -> np.ndar
     for other in others:
         differ = readings[other] != readings[best]
         if differ.any() and not np.isnat(readings[other]).any():
-            cause = f"{{}} is ambiguous; give date_format={best!r} or date_format={other!r}"
-            raise table.fault(column, differ[codes], cause)
+            advice = Option("date_format", best), " or ", Option("date_format", other)
+            raise table.fault(column, differ[codes], "{} is ambiguous; give ", *advice)
     if date_format is None and "%y" in best and (late := readings[best] >= _DOUBTFUL_YEARS).any():
         cause = "{} does not say its century; write years with four digits"
         raise table.fault(column, late[codes], cause)
@@ -105,7 +106,7 @@ def _from_text(table: Table, column: Column, date_format: str | None) -> np.ndar
 
 
 def _readings(texts: list[str], formats: list[str]) -> dict[str, np.ndarray]:
-    """Days repeat, and so do times of day, so apart there are far fewer to parse."""
+    """The dates under each format. Days and times repeat, so parsing them apart is faster."""
     _, space, time = formats[0].partition(" ")
     if time and space + time in _TIMES and (parts := _days_and_times(texts, "%p" in time)):
         (day_codes, days), (time_codes, times) = parts
@@ -115,7 +116,7 @@ def _readings(texts: list[str], formats: list[str]) -> dict[str, np.ndarray]:
 
 
 def _days_and_times(texts: list[str], has_am_pm: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each of the two words of a text, its code and the distinct words; or nothing."""
+    """Codes and distinct values of the days and of the times; empty unless every text has both."""
     lines = "\n".join(texts)
     if has_am_pm:
         lines = re.sub(r"[^\S\n](?=[AaPp])", "", lines)

@@ -14,11 +14,11 @@ import numpy as np
 
 from jaxduel.core.checks import MAX_DIM
 from jaxduel.data.datasets import QueryData
-from jaxduel.data.text import Line, lines_of, place, quoted, read_text
+from jaxduel.data.readers.text import Line, ReadOptions, lines_of, place, quoted, read_text
 
 MAX_VALUES = 50_000_000  # documents × features
 
-# In blocks, a file past a limit is refused early, and the bad line of a block is soon found.
+# Reading in blocks refuses a file that is too large early, and narrows the search for a bad line.
 _BLOCK_LINES = 2000
 _SVMLIGHT = re.compile(r"qid:|\s\d+:[-+.\d]", re.IGNORECASE)
 
@@ -30,9 +30,11 @@ def looks_like_letor(text: str) -> bool:
     return 2 * sum(matches) > len(matches)
 
 
-def read_letor(source: str, lines: list[Line], encoding: str) -> QueryData:
+def read_letor(source: str, text: str, options: ReadOptions) -> QueryData:
+    if not (lines := list(lines_of(text))):
+        raise ValueError(f"{source} is empty, apart from any blank lines and # comments")
     has_qid = "qid:" in lines[0].text.partition("#")[0].lower()
-    listed_ids = None if has_qid else _listed_query_ids(source, len(lines), encoding)
+    listed_ids = None if has_qid else _listed_query_ids(source, len(lines), options.encoding)
     blocks = []
     for start in range(0, len(lines), _BLOCK_LINES):
         block = lines[start : start + _BLOCK_LINES]

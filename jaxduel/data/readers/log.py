@@ -1,30 +1,28 @@
 """A table of comparisons, or of tallies for pairs, as outcomes between named arms."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 
 from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.messages import Option, OptionError, OptionWarning
 from jaxduel.data.readers.dates import read_dates
-from jaxduel.data.readers.log_columns import Named, arm_roles
-from jaxduel.data.readers.log_numbers import counts_in, scores_in
-from jaxduel.data.readers.log_outcomes import label, winner_scores
+from jaxduel.data.readers.log_columns import (
+    RESULT_WORDS,
+    TIE_LABELS,
+    TIE_WORDS,
+    arm_roles,
+    keyword,
+)
+from jaxduel.data.readers.log_outcomes import counts_in, label, scores_in, winner_scores
 from jaxduel.data.readers.log_table import Column, Table, by_row
-from jaxduel.data.readers.log_words import RESULT_WORDS, TIE_LABELS, TIE_WORDS, keyword
 from jaxduel.data.readers.names import Arms, find_arms
+from jaxduel.data.readers.text import ReadOptions
 
 _OUTCOME_ROLES = ("winner", "first_score", "second_score")
 
 
-class LogOptions(NamedTuple):
-    columns: Named
-    outcomes: dict[str, str]
-    date_format: str | None
-    match_case: bool
-
-
-def read_log(table: Table, options: LogOptions) -> ComparisonData:
+def read_log(table: Table, options: ReadOptions) -> ComparisonData:
     table = _without_skipped(_without_blanks(table), options.outcomes)
     if not len(table.rows):
         raise ValueError(f"{table.source} has no comparisons")
@@ -50,8 +48,9 @@ def _scores(table: Table, arms: Arms, outcomes: dict[str, str]) -> np.ndarray:
     for arm, name in enumerate(arms.names):
         is_tie = label(name) in TIE_WORDS and outcomes.get(label(name)) != "name"
         if is_tie and (arms.first == arm).any():
-            cause = "{} does not say who tied; give outcomes={{}: 'skip'}, or 'name' for an arm"
-            raise table.fault(table.column("winner"), arms.first == arm, cause)
+            column, bad = table.column("winner"), arms.first == arm
+            advice = Option("outcomes", {column.first_of(bad): "skip"}), ", or 'name' for an arm"
+            raise table.fault(column, bad, "{} does not say who tied; give ", *advice)
     score = np.ones(len(table.rows))
     for column in table.columns.get("ties", []):
         score[_is_drawn(table, column)] = 0.5
@@ -66,7 +65,7 @@ def _is_drawn(table: Table, column: Column) -> np.ndarray:
     return by_row(codes, [keyword(text) in TIE_LABELS for text in texts])
 
 
-def _tallies(table: Table, arms: Arms, options: LogOptions) -> ComparisonData:
+def _tallies(table: Table, arms: Arms, options: ReadOptions) -> ComparisonData:
     """Each row becomes three: its wins, its ties and its losses."""
     if "count" in table.columns:
         raise ValueError("columns names both 'wins' and 'count'; tallies are their own counts")
@@ -87,19 +86,19 @@ def _tallies(table: Table, arms: Arms, options: LogOptions) -> ComparisonData:
     )
 
 
-def _dates(table: Table, options: LogOptions) -> np.ndarray | None:
-    """Dates that nobody asked for do not stop the rest from being read."""
+def _dates(table: Table, options: ReadOptions) -> np.ndarray | None:
+    """Unreadable dates are only a warning, unless the user asked for dates."""
     if "date" not in table.columns:
         if options.date_format:
-            hint = "name the column, as in columns={'date': …}"
-            raise ValueError(f"{table.source} has no dates for date_format to read; {hint}")
+            advice = "name the column, as in ", Option("columns", {"date": ...})
+            raise OptionError(f"{table.source} has no dates for date_format to read; ", *advice)
         return None
     try:
         return read_dates(table, options.date_format)
     except ValueError as error:
         if options.date_format or "date" in options.columns:
             raise
-        warnings.warn(f"{error}. The log is read without its dates", stacklevel=2)
+        warnings.warn(OptionWarning(error, ". The log is read without its dates"), stacklevel=2)
         return None
 
 

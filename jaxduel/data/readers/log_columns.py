@@ -1,19 +1,12 @@
-"""Finds what each column of a log holds, from its name."""
+"""Finds what each column of a log holds, from the words in its name."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxduel.core.checks import check_choice
-from jaxduel.data.readers.log_words import (
-    ARM_WORDS,
-    RESULT_WORDS,
-    SIDES,
-    TIE_WORDS,
-    keyword,
-    sided,
-    sides_of,
-)
-from jaxduel.data.text import first_few, quoted
+from jaxduel.data.messages import Option, OptionError, first_few
+from jaxduel.data.readers.text import quoted, shortened, spelling
 
 Named = Mapping[str, Any]  # a role's column, its list of columns, or None for none
 Roles = dict[str, list[int]]
@@ -23,19 +16,48 @@ ROLES = (
     *("wins", "losses", "ties", "count", "date"),
 )
 _DATE_WORDS = ("date", "datetime", "timestamp", "tstamp", "createdat", "matchdate", "time")
-_EXAMPLE = "columns={'first': …, 'second': …, 'winner': …}"
+_EXAMPLE = Option("columns", {"first": ..., "second": ..., "winner": ...})
+
+SIDES = (
+    *(("left", "right"), ("a", "b"), ("home", "away")),
+    *(("first", "second"), ("1", "2"), ("white", "black")),
+)
+ARM_WORDS = ("", "model", "team", "player", "item", "arm", "option", "candidate", "system", "name")
+TIE_WORDS = ("tie", "ties", "draw", "draws", "bothbad", "tiebothbad", "tiesbothbad")
+TIE_LABELS = (*TIE_WORDS, "tied", "equal", "both", "neither", "bothgood")
+RESULT_WORDS = ("outcome", "result")
+
+
+def keyword(text: str) -> str:
+    """The same for `Model A`, `model_a` and `modelA`."""
+    return re.sub(r"[\W_]+", "", spelling(text))
+
+
+def sided(side: str, words: Sequence[str]) -> set[str]:
+    """Each word with the side before or after it, such as `hometeam` and `teamhome`."""
+    return {joined for word in words for joined in (word + side, side + word)}
+
+
+def sides_of(one: str, other: str) -> list[tuple[str, str]]:
+    """`[("home", "away")]` for the keywords of `home_team` and `away_team`; or none."""
+    return [
+        (a, b)
+        for pair in SIDES
+        for a, b in (pair, pair[::-1])
+        if one in sided(a, ARM_WORDS) and other in sided(b, ARM_WORDS)
+    ]
 
 
 def check_named(named: Any) -> None:
     if not isinstance(named, Mapping):
-        raise ValueError(f"columns must be a dict, as in {_EXAMPLE}; got {named!r}")
+        raise OptionError("columns must be a dict, as in ", _EXAMPLE, f"; got {named!r}")
     for role, names in named.items():
         check_choice("a key of columns", role, ROLES)
         if role != "ties" and isinstance(names, list | tuple):
             raise ValueError(f"columns[{role!r}] must be one column; only 'ties' takes a list")
 
 
-class NotALogError(ValueError):
+class NotALogError(OptionError):
     """The header lacks columns that a log needs."""
 
 
@@ -55,8 +77,8 @@ def find_roles(header: list[str], named: Named) -> Roles:
         columns.find("count", {"count", "counts", "frequency"})
     for word in _DATE_WORDS:
         columns.find("date", {word})
-    if columns.doubts:
-        raise ValueError(columns.doubts[0])
+    if columns.ambiguities:
+        raise columns.ambiguities[0]
     return columns.roles
 
 
@@ -72,11 +94,13 @@ def is_log(header: list[str], named: Named) -> bool:
 
 
 class _Columns:
+    """A header, and the roles that its columns have been given so far."""
+
     def __init__(self, header: list[str], named: Named) -> None:
         self.header, self.named = header, named
         self.keywords = [keyword(name) for name in header]
         self.roles: Roles = {}
-        self.doubts: list[str] = []  # which matter only if this is a log's header
+        self.ambiguities: list[ValueError] = []  # raised only if this proves to be a log's header
         for role, names in named.items():
             for name in names if isinstance(names, list | tuple) else [names]:
                 if name is not None and name != "":
@@ -97,7 +121,7 @@ class _Columns:
             self.roles[role] = places if role == "ties" else [self._only(places, role)]
 
     def find_pair(self, one: str, other: str, spellings: list[list[set[str]]]) -> None:
-        """Takes both columns or neither. One that `columns` names stands for itself."""
+        """Takes both columns or neither. A column that the user named counts as found."""
         roles = (one, other)
         found = [
             [
@@ -126,12 +150,12 @@ class _Columns:
 
     def _only(self, places: list[int], role: str) -> int:
         if len(set(places)) > 1:
-            one, other = (quoted(self.header[at]) for at in sorted(set(places))[:2])
-            self.doubts.append(
-                f"two columns are named {one}; rename one"
+            one, other = (shortened(self.header[at]) for at in sorted(set(places))[:2])
+            cause = f"both {one!r} and {other!r} could be the {role} column; choose, as in "
+            self.ambiguities.append(
+                ValueError(f"two columns are named {one!r}; rename one")
                 if one == other
-                else f"both {one} and {other} could be the {role} column; "
-                f"choose, as in columns={{{role!r}: {one}}}"
+                else OptionError(cause, Option("columns", {role: one}))
             )
         return places[0]
 
@@ -180,7 +204,8 @@ def _check_complete(columns: _Columns) -> None:
     if found in (pair | {"winner"}, pair | {"first_score", "second_score"}):
         return
     raise NotALogError(
-        f"its columns ({columns.listing()}) must give two arms and one outcome; name them, as in "
-        f"{_EXAMPLE}. In place of 'winner', name 'first_score' and 'second_score', or 'wins' and "
-        "'losses'; or name 'winner' and 'loser' alone"
+        f"its columns ({columns.listing()}) must give two arms and one outcome; name them, as in ",
+        _EXAMPLE,
+        ". In place of 'winner', name 'first_score' and 'second_score', or 'wins' and "
+        "'losses'; or name 'winner' and 'loser' alone",
     )

@@ -16,7 +16,7 @@ from jaxduel.data.readers.names import refuse_many_arms
 
 _HEADER_LINES = 100
 _HEADER_CHARACTERS = 100_000
-# In chunks, a file with too many arms is refused before most of it is parsed.
+# Reading in chunks refuses a file with too many arms before most of it is parsed.
 _CHUNK_CELLS = 2**19
 _SPARE_COLUMNS = 2  # for separators at the end of a row
 _RULE = re.compile(r":?-{3,}:?\s*")
@@ -145,7 +145,7 @@ def _parser_fault(source: str, header: Header, message: str) -> ValueError:
 
 
 def _notes(table: Table, leading: pd.Series | None) -> np.ndarray:
-    """Rows that are the header again, as where files were joined, a rule of dashes or a comment."""
+    """Marks rows that are no data: a repeated header, a rule of dashes, or a comment."""
     is_note = np.ones(len(table.rows), bool)
     for role in arm_roles(table.columns):
         name, cells = table.column(role)

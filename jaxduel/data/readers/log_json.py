@@ -13,7 +13,7 @@ from jaxduel.core.matrices import check_square
 from jaxduel.data.readers.log_columns import Named, arm_roles, is_log
 from jaxduel.data.readers.log_table import Table, frame_table, make_table, roles_in
 from jaxduel.data.readers.names import refuse_many_arms
-from jaxduel.data.text import place
+from jaxduel.data.readers.text import place
 
 _START = re.compile(r'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
 _SPACE = re.compile(r"\s*")
@@ -50,7 +50,7 @@ def read_json(source: str, text: str, named: Named) -> Table | pd.DataFrame | li
 
 
 def _check_start(source: str, text: str, named: Named) -> None:
-    """Too many arms show in the first items, long before the whole text is parsed."""
+    """Refuses too many arms from the first items, before the whole text is parsed."""
     text = text[:_SAMPLE_CHARACTERS]
     if opening := _LIST_OF_ITEMS.match(text.lstrip()):
         items = _first_items(text.lstrip(), opening.end())
@@ -66,7 +66,7 @@ def _check_start(source: str, text: str, named: Named) -> None:
 
 
 def _first_items(text: str, end: int) -> list[Any]:
-    """Those that follow each other from `end`. A matrix shows its size in one row."""
+    """The first JSON values from position `end` on. Of a matrix, one row is enough."""
     items: list[Any] = []
     decode = json.JSONDecoder().raw_decode
     with contextlib.suppress(ValueError, RecursionError):  # `_values` explains any fault

@@ -1,4 +1,4 @@
-"""Who won each row of a log, from a column of labels or of names."""
+"""How each row of a log ended: from labels or names of winners, from scores, or from counts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.checks import check_choice
-from jaxduel.data.readers.cells import number
-from jaxduel.data.readers.log_table import Table, as_text, by_row
-from jaxduel.data.readers.log_words import ARM_WORDS, SIDES, TIE_LABELS, keyword, sided, sides_of
+from jaxduel.data.messages import Option
+from jaxduel.data.readers.cells import MAX_COUNT, counts, number, unclear_marks
+from jaxduel.data.readers.log_columns import ARM_WORDS, SIDES, TIE_LABELS, keyword, sided, sides_of
+from jaxduel.data.readers.log_table import Column, Table, as_text, by_row
 from jaxduel.data.readers.names import Arms
-from jaxduel.data.text import spelling
+from jaxduel.data.readers.text import spelling
 
 _MEANINGS = ("first", "second", "tie", "name", "skip")
 
 _SCORES = {"first": 1.0, "second": 0.0, "tie": 0.5}
 _SYMBOLS = {"1-0": 1.0, "0-1": 0.0, "1/2-1/2": 0.5, "=": 0.5}
+_FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def label(text: str) -> str:
@@ -57,18 +59,15 @@ def winner_scores(table: Table, arms: Arms, outcomes: dict[str, str]) -> np.ndar
         by_label = np.where(np.isnan(by_label) & ~_clashes(named, labelled), by_name, by_label)
     best, other = sorted((by_name, by_label), key=lambda scores: np.isnan(scores).sum())
     if (unknown := np.isnan(best)).any():
-        cause = (
-            "{} is neither a known outcome nor one of the row's two arms; say what it means, as in "
-            "outcomes={{}: 'first'}, or 'second', 'tie' or 'skip'"
-        )
-        raise table.fault(column, unknown, cause)
+        cause = "{} is neither a known outcome nor one of the row's two arms; say what it means"
+        example = Option("outcomes", {column.first_of(unknown): "first"})
+        advice = ", as in ", example, ", or 'second', 'tie' or 'skip'"
+        raise table.fault(column, unknown, cause, *advice)
     differ = (best != other) & (arms.first != arms.second)
     if differ.any() and not np.isnan(other).any():
-        cause = (
-            "{} may be an arm's name or a label for a side; say which, as in "
-            "outcomes={{}: 'name'}, or 'first', 'second' or 'tie'"
-        )
-        raise table.fault(column, differ, cause)
+        cause = "{} may be an arm's name or a label for a side; say which, as in "
+        example = Option("outcomes", {column.first_of(differ): "name"})
+        raise table.fault(column, differ, cause, example, ", or 'first', 'second' or 'tie'")
     return best
 
 
@@ -89,5 +88,46 @@ def _words(table: Table, has_own_labels: bool) -> dict[str, float]:
     for a, b in sides:
         words |= dict.fromkeys(sided(a, ARM_WORDS), 1.0) | dict.fromkeys(sided(b, ARM_WORDS), 0.0)
     words |= {one: 1.0, other: 0.0}
-    # 0, 1 and 2 are used in every order, and -1 has the keyword of 1.
+    # Numbers are never guessed: logs use 0, 1 and 2 in every order, and `keyword` makes -1 into 1.
     return {word: score for word, score in words.items() if word and not word.isdecimal()}
+
+
+def scores_in(table: Table, column: Column) -> np.ndarray:
+    if column.cells.dtype.kind in "iuf":
+        values = column.cells.to_numpy(float, na_value=np.nan)
+    else:
+        codes, texts = column.distinct()
+        for mark in ",.":
+            if any(unclear := unclear_marks(texts, mark)):
+                cause = (
+                    f"the {mark!r} in {{}} may mark thousands or decimals; "
+                    "write thousands without it, or decimals with a fourth digit"
+                )
+                raise table.fault(column, by_row(codes, unclear), cause)
+        values = by_row(codes, [_score(text) for text in texts], float)
+    if (bad := ~np.isfinite(values)).any():
+        skip = Option("outcomes", {column.first_of(bad): "skip"})
+        raise table.fault(column, bad, "{} is not a score; ", skip, " leaves such rows out")
+    return values
+
+
+def counts_in(table: Table, column: Column, *, blank: str, at_most: int = MAX_COUNT) -> np.ndarray:
+    """Whole numbers. True is 1, and an empty cell is read as `blank`."""
+    codes, texts = column.distinct()
+    cells = [_FLAGS.get(text.lower(), text) or blank for text in texts]
+    # Only in text can the point of 1.125 mark thousands.
+    is_float = column.cells.dtype.kind == "f"
+    values = np.array([cell or "nan" for cell in cells], float) if is_float else counts(cells)
+    valid = (values >= 0) & (values <= at_most) & (values == np.round(values))
+    if not valid.all():
+        cause = f"{{}} must be a whole number in plain digits, from 0 to {at_most:,}"
+        raise table.fault(column, ~valid[codes], cause)
+    return values.astype(np.int64)[codes]
+
+
+def _score(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))  # the usual spellings, many times faster
+    except ValueError:
+        value = number(text)
+        return np.nan if value is None else float(value)

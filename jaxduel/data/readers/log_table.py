@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxduel.data.readers.log_columns import Named, Roles, find_roles
-from jaxduel.data.text import quoted
+from jaxduel.data.messages import OptionError
+from jaxduel.data.readers.log_columns import Named, NotALogError, Roles, find_roles
+from jaxduel.data.readers.text import quoted, shortened
 
 
 class Column(NamedTuple):
@@ -18,19 +19,25 @@ class Column(NamedTuple):
     cells: pd.Series
 
     def distinct(self) -> tuple[np.ndarray, list[str]]:
-        """Each row's place in a list of texts. A missing cell is empty."""
+        """Each row's index into the distinct texts, and those texts. A missing cell is empty."""
         try:
             codes, values = pd.factorize(self.cells, use_na_sentinel=False)
         except TypeError:
             raise ValueError(f"column {quoted(self.name)} must hold text or numbers") from None
         return codes, as_texts(values)
 
+    def first_of(self, rows: np.ndarray) -> str:
+        """The cell in the first row that a mask marks, shortened for a message."""
+        return shortened(as_text(self.cells.iloc[int(np.argmax(rows))]))
+
 
 class Table(NamedTuple):
+    """The columns of a log that have a role."""
+
     source: str
     columns: dict[str, list[Column]]  # by role; only "ties" has more than one
     rows: np.ndarray  # each row's position in the source
-    row_name: Callable[[int], str]  # of a position
+    row_name: Callable[[int], str]  # from a position to words such as "row 7"
 
     def column(self, role: str) -> Column:
         return self.columns[role][0]
@@ -44,12 +51,11 @@ class Table(NamedTuple):
         }
         return self._replace(columns=columns, rows=self.rows[keep])
 
-    def fault(self, column: Column, bad: np.ndarray, cause: str) -> ValueError:
-        """Names the first `bad` row. `{}` in `cause` stands for its cell."""
-        row = int(np.argmax(bad))
-        cause = cause.replace("{}", quoted(as_text(column.cells.iloc[row])))
-        where = f"{self.row_name(int(self.rows[row]))}, column {quoted(column.name)}"
-        return ValueError(f"{self.source}, {where}: {cause}")
+    def fault(self, column: Column, bad: np.ndarray, cause: str, *advice: object) -> ValueError:
+        """An error that names the first `bad` row. `{}` in `cause` stands for that row's cell."""
+        cause = cause.replace("{}", repr(column.first_of(bad)))
+        where = f"{self.row_name(int(self.rows[np.argmax(bad)]))}, column {quoted(column.name)}"
+        return OptionError(f"{self.source}, {where}: {cause}", *advice)
 
 
 def make_table(
@@ -70,7 +76,8 @@ def roles_in(source: str, header: list[str], named: Named) -> Roles:
     try:
         return find_roles(header, named)
     except ValueError as error:
-        raise type(error)(f"{source}: {error}") from None
+        kind = NotALogError if isinstance(error, NotALogError) else OptionError
+        raise kind(f"{source}: ", error) from None
 
 
 def frame_table(source: str, frame: pd.DataFrame, named: Named) -> Table:

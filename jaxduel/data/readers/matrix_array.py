@@ -11,17 +11,17 @@ from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData
 from jaxduel.data.readers.log_table import as_text
 from jaxduel.data.readers.matrix_values import as_counts, as_probabilities, holds_counts
-from jaxduel.data.text import opened, quoted, spelling
+from jaxduel.data.readers.text import opened, quoted, spelling
 
 
 def is_npy(source: str) -> bool:
-    """`np.savetxt` writes text under any suffix."""
+    """Looks at the content, since `np.savetxt` writes text under any suffix."""
     with opened(source) as path, path.open("rb") as file:
         return file.read(1) == np.lib.format.MAGIC_PREFIX[:1]
 
 
 def load_array(source: str) -> np.ndarray:
-    """Mapped, so the shape is known before anything is read."""
+    """Maps the file into memory, so that its shape can be checked before anything is read."""
     with opened(source) as path:
         try:
             return np.lib.format.open_memmap(path, mode="r")
@@ -52,7 +52,7 @@ def is_square(frame: pd.DataFrame) -> bool:
 
 
 def names_same_arms(frame: pd.DataFrame) -> bool:
-    """As `pd.crosstab(winner, loser)` does, whose columns A, B and winner look like a log's."""
+    """Whether rows and columns name the same arms, as in `pd.crosstab`, which is no log."""
     if _has_column_of_names(frame):
         return _are_same(frame.iloc[:, 0], frame.columns[1:])
     return len(frame) == frame.shape[1] and _are_same(frame.index, frame.columns)

@@ -8,10 +8,11 @@ from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.matrices import ROUNDING, check_square
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData
+from jaxduel.data.messages import OptionError
 from jaxduel.data.readers.cells import Row, counts, find_separator, number, split_row
 from jaxduel.data.readers.matrix_layout import LOG_HINT, Layout, find_layout, not_a_number
 from jaxduel.data.readers.matrix_values import as_counts, as_probabilities, holds_counts
-from jaxduel.data.text import lines_of, place
+from jaxduel.data.readers.text import lines_of, place
 
 # Room for titles, a header, names and padding around the largest matrix.
 _MAX_LINES = MAX_ARMS + 100
@@ -37,7 +38,7 @@ def _rows(source: str, text: str) -> list[Row]:
     filled = (line for line in lines_of(text) if line.text.strip('\t;|," '))
     lines = list(itertools.islice(filled, _MAX_LINES + 1))
     if len(lines) > _MAX_LINES:
-        raise ValueError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; {LOG_HINT}")
+        raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *LOG_HINT)
     separator = find_separator(lines)
     rows = []
     for line in lines:
@@ -63,7 +64,7 @@ def _numbers(source: str, row: Row, columns: list[int]) -> np.ndarray:
 
 
 def _with_thousands(layout: Layout, values: np.ndarray) -> np.ndarray:
-    """As a probability 1,200 would be 1.2."""
+    """Reads the cells again as counts, in which 1,200 is 1200 and not 1.2."""
     if all("".join(row.cells[min(layout.columns) :]).isdecimal() for row in layout.rows):
         return values
     cells = [row.cells[column] for row in layout.rows for column in layout.columns]

@@ -1,15 +1,16 @@
 """Finds the square of numbers in a table, and the names around it.
 
-Only lines above the numbers may be passed over as titles. The rest must be square, so a row of
-the matrix that is mistaken for a title is always missed.
+Only lines above the numbers may be passed over as titles. The rest must be square, so mistaking
+a row of the matrix for a title always gives an error, and never a smaller matrix.
 """
 
 from typing import NamedTuple
 
+from jaxduel.data.messages import Option, OptionError
 from jaxduel.data.readers.cells import Row, is_grouped, number
-from jaxduel.data.text import place, quoted, spelling
+from jaxduel.data.readers.text import place, quoted, spelling
 
-LOG_HINT = "if it is a log, columns= names its columns"
+LOG_HINT = ("if it is a log, ", Option("columns"), " names its columns")
 _DIAGONAL_MARKS = {"", "-", "--", "–", "—", "x", "×", "*", "na", "n/a", "nan"}
 
 
@@ -71,9 +72,10 @@ def _is_number(cell: str) -> bool:
 def _split_above_numbers(source: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     first = next((index for index, row in enumerate(rows) if _is_mostly_numbers(row)), None)
     if first is None:
-        raise ValueError(
+        raise OptionError(
             f"{source} is neither a matrix nor a LETOR file: no line is a row of numbers, "
-            f"and line {rows[0].line} starts with {quoted(rows[0].cells[0])}; {LOG_HINT}"
+            f"and line {rows[0].line} starts with {quoted(rows[0].cells[0])}; ",
+            *LOG_HINT,
         )
     first += _is_header_of_numbers(rows[first], rows[first + 1 :])
     return rows[:first], rows[first:]
@@ -150,9 +152,10 @@ def _check_square(source: str, above: list[Row], body: list[Row], start: int) ->
         ]
         if len(row.cells) == width and len(words) == 1:
             raise not_a_number(source, row, words[0])
-    raise ValueError(
+    raise OptionError(
         f"{source}, lines {body[0].line} to {body[-1].line}: the matrix must be square, "
-        f"but has {len(body)} rows of {width - start} numbers; {LOG_HINT}"
+        f"but has {len(body)} rows of {width - start} numbers; ",
+        *LOG_HINT,
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from jaxduel.core.matrices import CellNamer, symmetrised
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData
+from jaxduel.data.messages import Option, OptionError, OptionWarning
 from jaxduel.data.readers.cells import MAX_COUNT
-from jaxduel.data.readers.win_table import from_win_table
 
 
 def holds_counts(source: str, values: np.ndarray, format: str | None) -> bool:
@@ -20,11 +20,10 @@ def holds_counts(source: str, values: np.ndarray, format: str | None) -> bool:
     if (2 * pairs > np.floor(2 * pairs)).any():
         return not (pairs <= 1).all() and not _are_percentages(values)
     if (pairs >= 0).all() and (_are_percentages(values) or _pairs_add_up_to(values, 1, within=0)):
-        warnings.warn(
-            f"{source} is read as counts of wins, but could be probabilities or percentages, "
-            "which have no sampling error; format='counts' or format='matrix' says which",
-            stacklevel=2,
-        )
+        doubt = "but could be probabilities or percentages, which have no sampling error; "
+        advice = Option("format", "counts"), " or ", Option("format", "matrix"), " says which"
+        warning = OptionWarning(f"{source} is read as counts of wins, ", doubt, *advice)
+        warnings.warn(warning, stacklevel=2)
     return True
 
 
@@ -35,7 +34,7 @@ def as_probabilities(
     cell: CellNamer,
     rounding: Callable[[np.ndarray], float] = lambda p: 0.0,
 ) -> MatrixData:
-    """`rounding` gives the last decimal that a file writes."""
+    """`rounding` gives one unit in the last decimal written, by which P + Pᵀ may miss 1."""
     is_empty = _has_empty_diagonal(values)
     in_percent = _are_percentages(values) and (is_empty or (np.diag(values) == 50).all())
     p = values / 100 if in_percent else values.copy()
@@ -44,10 +43,9 @@ def as_probabilities(
     try:
         return MatrixData(source, symmetrised(p, cell, 0.01 if in_percent else rounding(p)), names)
     except ValueError as error:
-        hint = ""
-        if np.isfinite(values).all() and (values % 1 == 0).all():
-            hint = "; for counts of wins, remove any totals, then give format='counts'"
-        raise ValueError(f"{source}: {error}{hint}") from None
+        are_whole = np.isfinite(values).all() and (values % 1 == 0).all()
+        advice = "; for counts of wins, remove any totals, then give ", Option("format", "counts")
+        raise OptionError(f"{source}: {error}", *(advice if are_whole else ())) from None
 
 
 def as_counts(source: str, values: np.ndarray, names: list[str], cell: CellNamer) -> ComparisonData:
@@ -77,3 +75,19 @@ def _pairs_add_up_to(values: np.ndarray, total: float, within: float) -> bool:
     return bool(
         ((np.abs(values + values.T - total) <= within) | np.eye(len(values), dtype=bool)).all()
     )
+
+
+def from_win_table(
+    kind: str,
+    source: str,
+    names: list[str],
+    wins: np.ndarray,
+    ties: np.ndarray,
+    n_voters: int | None = None,
+) -> ComparisonData:
+    """`wins[i, j]` counts the wins of i over j. `ties` is symmetric. Diagonals are not read."""
+    won, tied = np.nonzero(wins * ~np.eye(len(names), dtype=bool)), np.nonzero(np.triu(ties, 1))
+    first, second = np.concatenate([won, tied], axis=1, dtype=np.int32)
+    score = np.repeat([1.0, 0.5], [len(won[0]), len(tied[0])])
+    count = np.concatenate([wins[won], ties[tied]]).astype(np.int64)
+    return ComparisonData(kind, source, names, first, second, score, count, n_voters=n_voters)

@@ -9,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
+from jaxduel.data.messages import Option, OptionWarning, first_few
 from jaxduel.data.readers.log_table import Table, by_row
-from jaxduel.data.text import first_few, quoted, spelling, tidy
+from jaxduel.data.readers.text import quoted, spelling, tidy
 
-_STRAY_CELLS = 100  # in a column of arms, that are not arms: a blank, the header again
+# A column of arms may also hold cells that are not arms, such as a blank or the header again.
+_STRAY_CELLS = 100
+_MATCH_CASE = Option("match_case", True)
 
 
 class Arms(NamedTuple):
@@ -52,15 +55,15 @@ def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
     )
     if merged := [f"{quoted(one)} as {quoted(name)}" for one, name in usual.items() if one != name]:
         _check_not_opponents(table, roles, first == second)
-        message = f"read {first_few(merged, 3)}; match_case=True keeps them apart"
-        warnings.warn(f"{table.source}: {message}", stacklevel=2)
+        message = f"{table.source}: read {first_few(merged, 3)}; "
+        warnings.warn(OptionWarning(message, _MATCH_CASE, " keeps them apart"), stacklevel=2)
     if len(names) < 2:
         raise ValueError(f"{table.source} names one arm, {quoted(names[0])}; it needs at least 2")
     return Arms(names, first, second, places, match_case)
 
 
 def refuse_many_arms(source: str, cells: Iterable[str]) -> None:
-    """Given only some of a log's names, so that a long file need not be read to its end."""
+    """Takes any part of a log's names, so that a long file is refused before it is all read."""
     distinct, arms = set(cells), set()
     for cell in distinct if len(distinct) > MAX_ARMS else ():
         if not cell.startswith("# "):
@@ -95,11 +98,9 @@ def _check_not_opponents(table: Table, roles: tuple[str, str], meets_itself: np.
         for codes, texts in (rows.column(role).distinct() for role in roles)
     )
     if (differ := one != other).any():
-        cause = (
-            f"{{}} meets {quoted(other[np.argmax(differ)])}; give match_case=True if they are two "
-            "arms, or else spell them alike"
-        )
-        raise rows.fault(rows.column(roles[0]), differ, cause)
+        cause = f"{{}} meets {quoted(other[np.argmax(differ)])}; give "
+        advice = _MATCH_CASE, " if they are two arms, or else spell them alike"
+        raise rows.fault(rows.column(roles[0]), differ, cause, *advice)
 
 
 def _sorted(names: Iterable[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,12 +11,13 @@ import pandas as pd
 from jaxduel.core.checks import check_choice, check_flag
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData, QueryData
-from jaxduel.data.readers import ballots
+from jaxduel.data.messages import Option, OptionError
+from jaxduel.data.readers.ballots import is_preflib, read_ballots
 from jaxduel.data.readers.dates import check_date_format
 from jaxduel.data.readers.letor import looks_like_letor, read_letor
-from jaxduel.data.readers.log import LogOptions, read_log
+from jaxduel.data.readers.log import read_log
 from jaxduel.data.readers.log_columns import NotALogError, check_named
-from jaxduel.data.readers.log_csv import csv_table, find_header
+from jaxduel.data.readers.log_csv import Header, csv_table, find_header
 from jaxduel.data.readers.log_json import looks_like_json, read_json
 from jaxduel.data.readers.log_outcomes import checked_outcomes
 from jaxduel.data.readers.log_table import Table, frame_table
@@ -28,9 +29,7 @@ from jaxduel.data.readers.matrix_array import (
     read_array,
 )
 from jaxduel.data.readers.matrix_file import read_matrix
-from jaxduel.data.text import read_text, split_lines
-
-_FORMATS = ("matrix", "counts", "log", "preflib", "letor")
+from jaxduel.data.readers.text import ReadOptions, read_text
 
 Data = MatrixData | ComparisonData | QueryData
 
@@ -46,76 +45,109 @@ def read(
     outcomes: Mapping[Any, str] | None = None,
     date_format: str | None = None,
     match_case: bool = False,
-) -> Data:
+) -> MatrixData | ComparisonData | QueryData:
     """Reads a matrix, a log of comparisons, PrefLib ballots or a LETOR file.
 
+    The manual's page "Your own data" describes each format.
+
     Args:
-        path: A file of at most 512 MiB, a DataFrame, or a square array.
-        format: "matrix" (probabilities), "counts" (a matrix of wins), "log", "preflib" or
-            "letor". By default the content decides.
-        encoding: The file's text encoding.
-        ties: "half" counts a tie as half a win for each arm; "drop" leaves ties out.
-        unranked: Alternatives that a ballot omits tie for "last", or it may "ignore" them.
-        columns: A log's columns by role, where their names are not recognised: "first" and
-            "second", with "winner", or "first_score" and "second_score", or "wins", "losses" and
-            "ties" (one column or a list); or "winner" and "loser" alone; and "count" and "date".
-            None says that a role has no column.
-        outcomes: What a log's labels mean: each is "first", "second", "tie", "name" (the
-            winner's own) or "skip" (leave the row out), as in `{"1": "first", "0": "second"}`.
-        date_format: A `strptime` format such as "%d/%m/%Y", "unix" for seconds since 1970, or
-            "spreadsheet" for serial days. Without it, a log whose dates are ambiguous is read
-            with a warning, and has no dates.
+        path: The path of a file, or a DataFrame, a square array or a list of rows.
+        format: `"matrix"` (probabilities), `"counts"` (a matrix of wins), `"log"`, `"preflib"`
+            or `"letor"`. By default the content decides.
+        encoding: The file's text encoding, such as `"cp1252"` or `"utf-16"`. The default is
+            UTF-8, with or without a byte-order mark.
+        ties: `"half"` counts a tie as half a win for each arm, and `"drop"` leaves ties out.
+        unranked: With `"last"`, the alternatives that a ballot omits lose to those that it ranks,
+            and tie with each other. With `"ignore"`, the ballot says nothing about them.
+        columns: A log's column for each role, where its name is not recognised. The arms are
+            `"first"` and `"second"`. The outcome is `"winner"`; or `"first_score"` and
+            `"second_score"`; or the tallies `"wins"`, `"losses"` and `"ties"`, of which the last
+            may be a list of columns. `"winner"` and `"loser"` alone give both the arms and the
+            outcome. `"count"` and `"date"` are optional. Roles that you leave out are still
+            recognised, and `None` says that a role has no column.
+        outcomes: What each of a log's labels means, as in `{1: "first", 0: "second"}`. A meaning
+            is `"first"`, `"second"`, `"tie"`, `"skip"` to leave the row out (which also suits a
+            score such as `NA`), or `"name"` if the label is the winner's own name.
+        date_format: How a log writes its dates: a `strptime` format such as `"%d/%m/%Y"`,
+            `"unix"` for seconds since 1970, or `"spreadsheet"` for serial days. By default it is
+            the only format that fits the whole column.
         match_case: Whether a log's names that differ only in letter case are different arms.
 
     Returns:
-        Data whose `kind` is "matrix", "counts", "log", "ballots" or "queries", and whose
-        `to_env()` is an environment.
+        `MatrixData` for probabilities, `QueryData` for a LETOR file, and otherwise
+            `ComparisonData`. Each has `inspect()` and `to_env()`.
 
     Raises:
-        ValueError: The data cannot be read; the message says where and why.
+        ValueError: The data cannot be read. The message says where and why. Lines, rows and
+            columns of a file count from 1, a DataFrame's rows go by its index, and arms count
+            from 0.
     """
     if format is not None:
-        check_choice("format", format, _FORMATS)
+        check_choice("format", format, (*_TABLE_FORMATS, *TEXT_FORMATS))
     check_choice("ties", ties, ("half", "drop"))
     check_choice("unranked", unranked, ("last", "ignore"))
     check_flag("match_case", match_case)
     check_named(columns or {})
     check_date_format(date_format)
-    options = LogOptions(columns or {}, checked_outcomes(outcomes or {}), date_format, match_case)
+    meanings = checked_outcomes(outcomes or {})
+    options = ReadOptions(
+        format, encoding, unranked, columns or {}, meanings, date_format, match_case
+    )
     if isinstance(path, str | os.PathLike):
-        data = _read_file(os.fspath(path), format, encoding, unranked, options)
+        data = _read_file(os.fspath(path), options)
     elif isinstance(path, list | tuple) or hasattr(path, "shape"):
         source = "the DataFrame" if isinstance(path, pd.DataFrame) else "the array"
-        data = _read_values(source, path, format, options)
+        data = _read_values(source, path, options)
     else:
         raise ValueError(f"path must be a path, a DataFrame or an array, got {type(path).__name__}")
     return _counted(data, ties) if isinstance(data, ComparisonData) else data
 
 
-def _read_file(
-    source: str, format: str | None, encoding: str, unranked: str, options: LogOptions
-) -> Data:
-    suffix = os.path.splitext(source)[1].lower()
-    if suffix == ".npy" and is_npy(source):
-        return _read_values(source, load_array(source), format, options)
-    text = read_text(source, encoding)
-    is_preflib = suffix in ballots.SUFFIXES or ballots.looks_like_preflib(text)
-    if format == "preflib" or (format is None and is_preflib):
-        return ballots.read_ballots(source, text, unranked)
-    if format != "letor" and (suffix in (".json", ".jsonl") or looks_like_json(text)):
-        return _read_values(source, read_json(source, text, options.columns), format, options)
-    if format in (None, "log"):
-        try:
-            header = find_header(source, text, options.columns)
-        except NotALogError:
-            if format or options.columns:
-                raise
-        else:
-            matrix = None if format or options.columns else _as_matrix(source, text, header.names)
-            return matrix or read_log(csv_table(source, text, header, options.date_format), options)
-    if format == "letor" or (format is None and looks_like_letor(text)):
-        return read_letor(source, split_lines(source, text), encoding)
-    return read_matrix(source, text, format)
+def _is_letor(source: str, text: str, options: ReadOptions) -> bool:
+    """A log's times of day look like LETOR's `index:value`, so a log's header rules LETOR out."""
+    if _is_json(source, text) or not looks_like_letor(text):
+        return False
+    return _log_header(source, text, options) is None
+
+
+# The formats that have a syntax of their own. Each has a function that recognises a file, and one
+# that reads it; both take (source, text, options). A file that none recognises is read as a table.
+TEXT_FORMATS: dict[str, tuple[Callable[..., bool], Callable[..., Data]]] = {
+    "preflib": (is_preflib, read_ballots),
+    "letor": (_is_letor, read_letor),
+}
+_TABLE_FORMATS = ("matrix", "counts", "log")
+
+
+def _read_file(source: str, options: ReadOptions) -> Data:
+    if os.path.splitext(source)[1].lower() == ".npy" and is_npy(source):
+        return _read_values(source, load_array(source), options)
+    text = read_text(source, options.encoding)
+    for name, (recognises, reader) in TEXT_FORMATS.items():
+        if options.format == name or (not options.format and recognises(source, text, options)):
+            return reader(source, text, options)
+    if _is_json(source, text):
+        return _read_values(source, read_json(source, text, options.columns), options)
+    header = _log_header(source, text, options)
+    if header is None:
+        return read_matrix(source, text, options.format)
+    matrix = None if options.format or options.columns else _as_matrix(source, text, header.names)
+    return matrix or read_log(csv_table(source, text, header, options.date_format), options)
+
+
+def _is_json(source: str, text: str) -> bool:
+    return os.path.splitext(source)[1].lower() in (".json", ".jsonl") or looks_like_json(text)
+
+
+def _log_header(source: str, text: str, options: ReadOptions) -> Header | None:
+    """None if the text is no log. That is an error where the options say that it is one."""
+    try:
+        if options.format in (None, "log"):
+            return find_header(source, text, options.columns)
+    except NotALogError:
+        if options.format or options.columns:
+            raise
+    return None
 
 
 def _as_matrix(source: str, text: str, header: list[str]) -> Data | None:
@@ -127,9 +159,11 @@ def _as_matrix(source: str, text: str, header: list[str]) -> Data | None:
     return None
 
 
-def _read_values(source: str, values: Any, format: str | None, options: LogOptions) -> Data:
-    if format in ("preflib", "letor"):
-        raise ValueError(f"format={format!r} needs a text file, which {source} is not")
+def _read_values(source: str, values: Any, options: ReadOptions) -> Data:
+    """Reads what is already parsed: a log's `Table`, a DataFrame, an array or a list of rows."""
+    format, given = options.format, Option("format", options.format)
+    if format in TEXT_FORMATS:
+        raise OptionError(given, f" needs a text file, which {source} is not")
     if isinstance(values, pd.DataFrame) and format in (None, "log"):
         try:
             if format or options.columns or not names_same_arms(values):
@@ -139,19 +173,19 @@ def _read_values(source: str, values: Any, format: str | None, options: LogOptio
                 raise
     if isinstance(values, Table):
         if format not in (None, "log"):
-            raise ValueError(f"{source} holds a log's records, so format={format!r} does not fit")
+            raise OptionError(f"{source} holds a log's records, so ", given, " does not fit")
         return read_log(values, options)
     if format == "log":
-        raise ValueError(f"{source} has no named columns, so format='log' does not fit")
+        raise OptionError(f"{source} has no named columns, so ", given, " does not fit")
     return read_array(source, values, format)
 
 
 def _counted(data: ComparisonData, ties: str) -> ComparisonData:
-    """Without the rows that count for nothing. Every arm stays."""
+    """Drops rows with a count of 0, and ties if they are not wanted. Every arm stays."""
     keep = (data.count > 0) & ((data.score != 0.5) | (ties == "half"))
     if not keep.any():
-        but = " but ties, which ties='drop' leaves out" if data.count.any() else ""
-        raise ValueError(f"{data.source} has no comparisons{but}")
+        but = " but ties, which ", Option("ties", "drop"), " leaves out"
+        raise OptionError(f"{data.source} has no comparisons", *(but if data.count.any() else ()))
     if keep.all():
         return data
     fields = {name: getattr(data, name) for name in ("first", "second", "score", "count", "dates")}

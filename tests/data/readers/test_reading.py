@@ -1,7 +1,8 @@
 import pytest
 
 import jaxduel as jd
-from jaxduel.data.text import MAX_BYTES
+from jaxduel.data.readers import reading
+from jaxduel.data.readers.text import MAX_BYTES
 
 MATRIX = "é,b\n0.5,0.75\n0.25,0.5\n"
 LETOR = "1 qid:1 1:0.5\n0 qid:1 1:0.25\n"
@@ -13,6 +14,13 @@ def test_the_content_decides_unless_a_format_is_given(read_text):
         read_text(MATRIX, format="letor")
     with pytest.raises(ValueError, match="Did you mean 'letor'"):
         read_text(LETOR, format="LETOR")
+
+
+def test_a_new_format_needs_only_its_entry(read_text, monkeypatch):
+    entry = (lambda source, text, options: text == "mine", lambda source, text, options: text)
+    monkeypatch.setitem(reading.TEXT_FORMATS, "mine", entry)
+    assert [read_text("mine"), read_text(MATRIX, format="mine")] == ["mine", MATRIX]
+    assert read_text(MATRIX).kind == "matrix"
 
 
 @pytest.mark.parametrize(
@@ -33,7 +41,7 @@ def test_a_matrix_is_a_matrix_whatever_its_words(read_text, text, names):
 
 
 def test_a_matrix_takes_every_option_of_its_environment(read_text):
-    assert read_text(MATRIX).to_env(winner="borda", regret_kind="weak").regret_kind == "weak"
+    assert read_text(MATRIX).to_env(winner="borda", regret="weak").regret_kind == "weak"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

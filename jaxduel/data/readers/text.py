@@ -1,18 +1,32 @@
-"""A file as text, and text as numbered lines."""
+"""What every reader starts from: the options of `read`, and a file as text or numbered lines."""
 
 import contextlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from jaxduel.data.messages import Option, OptionError
 
 MAX_BYTES = 512 * 2**20
 
 # A row that starts with a spreadsheet's error, such as #DIV/0!, is not a comment.
 _BLANK_OR_COMMENT = re.compile(r"\s*(?:$|#(?!N/A|[A-Z/0]+[!?]))")
 _INVISIBLE = str.maketrans("", "", "\u200b\u2060\ufeff")
+
+
+class ReadOptions(NamedTuple):
+    """The options of `read` that a reader may need, already checked."""
+
+    format: str | None
+    encoding: str
+    unranked: str
+    columns: Mapping[str, Any]
+    outcomes: dict[str, str]
+    date_format: str | None
+    match_case: bool
 
 
 class Line(NamedTuple):
@@ -27,10 +41,9 @@ def read_text(source: str, encoding: str) -> str:
         except LookupError:
             raise ValueError(f"encoding {encoding!r} is unknown") from None
         except UnicodeError:
-            raise ValueError(
-                f"{source} cannot be decoded as {encoding}: it is a binary file, or text that "
-                "needs another encoding, such as encoding='cp1252' or encoding='utf-16'"
-            ) from None
+            cause = f"{source} cannot be decoded as {encoding}: it is a binary file, or text that "
+            advice = Option("encoding", "cp1252"), " or ", Option("encoding", "utf-16")
+            raise OptionError(cause, "needs another encoding, such as ", *advice) from None
 
 
 @contextlib.contextmanager
@@ -49,29 +62,22 @@ def opened(source: str) -> Iterator[Path]:
 
 
 def lines_of(text: str) -> Iterator[Line]:
-    """The lines that are neither blank nor a `#` comment, on demand."""
+    """Yields the lines that are neither blank nor a `#` comment."""
     for number, match in enumerate(re.finditer(r"^.*", text, re.MULTILINE), 1):
         if not _BLANK_OR_COMMENT.match(line := match[0]):
             yield Line(number, line)
-
-
-def split_lines(source: str, text: str) -> list[Line]:
-    if not (lines := list(lines_of(text))):
-        raise ValueError(f"{source} is empty, apart from any blank lines and # comments")
-    return lines
 
 
 def place(source: str, line: int, column: int | None = None) -> str:
     return f"{source}, line {line}" + ("" if column is None else f", column {column}")
 
 
+def shortened(cell: str) -> str:
+    return cell if len(cell) <= 40 else cell[:40] + "…"
+
+
 def quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= 40 else cell[:40] + "…")
-
-
-def first_few(items: Sequence[str], at_most: int) -> str:
-    more = f" and {len(items) - at_most:,} more" if len(items) > at_most else ""
-    return ", ".join(items[:at_most]) + more
+    return repr(shortened(cell))
 
 
 def spelling(name: str) -> str:
