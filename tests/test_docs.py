@@ -1,4 +1,4 @@
-"""The README and the manual, taken at their word: examples run, commands build, links resolve."""
+"""The examples of the README and the manual run. `make docs` checks their links."""
 
 import os
 import re
@@ -153,29 +153,8 @@ def test_the_documented_study_follows_its_sweep(tmp_path):
     assert study.load(path).panels[1].cases["Ours"][2].env.n_arms == 80
 
 
-def links(text):
-    prose = re.sub(r"`[^`]*`", "", FENCE.sub("", text))
-    return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose) if "://" not in link]
-
-
-def anchors(text):
-    """As GitHub makes them from headings."""
-    headings = re.findall(r"^#+ (.*)", FENCE.sub("", text), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_the_links_resolve(page):
-    def resolves(link):
-        name, _, anchor = link.partition("#")
-        path = (ROOT / page).parent / name if name else ROOT / page
-        return path.exists() and (not anchor or anchor in anchors(path.read_text("utf-8")))
-
-    assert [link for link in links(PAGES[page]) if not resolves(link)] == []
-
-
 def test_the_index_lists_every_page():
-    listed = {f"docs/{link}" for link in links(PAGES["docs/README.md"])}
+    listed = {f"docs/{link}" for link in re.findall(r"\]\(([^)]+)\)", PAGES["docs/README.md"])}
     assert PAGES.keys() - listed == {"README.md", "docs/README.md"}
 
 

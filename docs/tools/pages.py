@@ -37,6 +37,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         site.append(File(name, str(ROOT), config.site_dir, config.use_directory_urls))
     for path in sorted(ROOT.glob("notebooks/*.ipynb")):
         text, resources = MarkdownExporter().from_filename(str(path), {"unique_key": path.stem})
+        # The theme styles only the tables that have no class.
+        text = text.replace('<table border="1" class="dataframe">', "<table>")
         site.append(Notebook.generated(config, f"notebooks/{path.name}", content=text))
         for name, figure in resources["outputs"].items():
             site.append(File.generated(config, f"notebooks/{name}", content=figure))
