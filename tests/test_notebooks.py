@@ -1,5 +1,6 @@
 """Runs each notebook in a real kernel. `make notebooks` runs this file, to rerun them in place."""
 
+import contextlib
 import os
 import re
 import sys
@@ -10,7 +11,9 @@ import nbformat
 import pytest
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -24,16 +27,37 @@ def read(path):
     return nbformat.read(path, as_version=4)
 
 
-def executed(notebook, folder, **variables):
-    """Runs a notebook in `folder`, and leaves nothing in it that says where or when."""
-    kernels = KernelSpecManager(kernel_dirs=[])  # so that "python3" is this interpreter
+@contextlib.contextmanager
+def kernel(folder, **variables):
+    """A kernel of this interpreter in `folder`, with these environment variables."""
     with tempfile.TemporaryDirectory() as profile:
         manager = AsyncKernelManager(
-            kernel_spec_manager=kernels, transport="ipc", ip=f"{profile}/socket"
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+            transport="ipc",
+            ip=f"{profile}/socket",
         )
-        client = NotebookClient(notebook, manager, timeout=900, coalesce_streams=True)
         variables |= {"IPYTHONDIR": profile, "MPLBACKEND": "inline", "PYTHONPATH": str(ROOT)}
-        client.execute(cwd=folder, env=os.environ | variables, cleanup_kc=True)
+        run_sync(manager.start_kernel)(cwd=folder, env=os.environ | variables)
+        try:
+            yield manager
+        finally:
+            run_sync(manager.shutdown_kernel)(now=True)
+
+
+@pytest.fixture(scope="module")
+def shared_kernel(tmp_path_factory):
+    """One for all the notebooks, so that they import JAX and compile a shared program once."""
+    with kernel(tmp_path_factory.mktemp("kernel"), JAX_DISABLE_MOST_OPTIMIZATIONS="1") as manager:
+        yield manager
+
+
+def executed(notebook, manager):
+    """Runs a notebook, and leaves nothing in it that says where or when."""
+    client = NotebookClient(notebook, manager, timeout=900, coalesce_streams=True)
+    try:
+        client.execute()
+    finally:
+        client.kc.stop_channels()
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in code_cells(notebook):
         cell.metadata = {}
@@ -58,12 +82,15 @@ def test_the_notebooks_are_found():
 
 
 @each_notebook
-def test_a_notebook_runs_and_gives_its_committed_kinds_of_output(path, tmp_path, quick_child):
+def test_a_notebook_runs_and_gives_its_committed_kinds_of_output(path, tmp_path, shared_kernel):
     fresh = read(path)
-    for cell in code_cells(fresh):  # a few short runs go through all the same code
+    for cell in code_cells(fresh):  # A few small runs go through all the same code.
         cell.source = re.sub(r"(?<=_seeds=)\d+", "16", cell.source)
-        cell.source = re.sub(r"horizon ?= ?[\d_]+", "horizon=200", cell.source)
-    executed(fresh, tmp_path, **quick_child)
+        cell.source = re.sub(r"(horizon|budget) ?= ?[\d_]+", r"\1=200", cell.source)
+        cell.source = cell.source.replace("n_arms=50, dim=10", "n_arms=6, dim=2")
+    start_afresh = new_code_cell(f"import os\nos.chdir({str(tmp_path)!r})\n%reset -f")
+    executed(new_notebook(cells=[start_afresh]), shared_kernel)
+    executed(fresh, shared_kernel)
     # XLA logs to stderr on some machines, so only Python's warnings count.
     warned = [
         out.text
@@ -92,6 +119,6 @@ def test_a_committed_notebook_is_readable_without_running_it(path):
 
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:] or NOTEBOOKS):
-        with tempfile.TemporaryDirectory() as folder:
-            nbformat.write(executed(read(path), folder), path)
+        with tempfile.TemporaryDirectory() as folder, kernel(folder) as manager:
+            nbformat.write(executed(read(path), manager), path)
         print(path.name)
