@@ -1,5 +1,6 @@
-"""Checks of a preference matrix, on the host. P[i, j] is the probability that arm i beats arm j."""
+"""Preference matrices on the host, where `P[i, j]` is the chance that arm i beats arm j."""
 
+import abc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,40 +10,48 @@ import numpy as np
 
 from jaxduel.core import checks
 
-# What float32 arithmetic, or six decimals, can leave in P + Pᵀ.
+# How far P + Pᵀ can stray from 1 through float32 arithmetic, or rounding to six decimals.
 ROUNDING = 2e-6
 
+# Names the cell at (row, column) for an error message.
 CellNamer = Callable[[int, int], str]
 
 
 class Timeline(NamedTuple):
-    """The matrices of a run, as stretches of rounds that share one. They are made on demand."""
+    """The matrices of a run, by phase. A drift has one phase a round, so they are made lazily."""
 
-    starts: np.ndarray | range  # [n] the first round of each stretch
-    matrices: Callable[[slice], np.ndarray]  # `[m, K, K]` for a slice of the stretches
+    starts: np.ndarray | range  # [n] the first round of each phase
+    matrices: Callable[[slice], np.ndarray]  # gives [m, K, K] for a slice of m phases
 
 
-def library(array: Any) -> Any:
-    """`jax.numpy` or `numpy`, so that one formula serves a run and the host."""
+class HasTimeline(abc.ABC):
+    """An environment that `theory.nonstationarity` can measure. It is no part of the contract."""
+
+    @abc.abstractmethod
+    def _timeline(self, horizon: int) -> Timeline:
+        """The matrices of a run, in float64 on the host."""
+
+
+def array_module(array: Any) -> Any:
+    """`jax.numpy` or `numpy`, so that one formula serves compiled code and the host."""
     return jnp if isinstance(array, jax.Array) else np
 
 
 def preference_matrix(values: Any, name: str = "p") -> Any:
     """A checked, read-only float64 copy of a list, an array or a DataFrame.
 
-    Of a tracer only the shape is checked, and it comes back as it is.
+    A tracer has no values to check, so it is returned as it is if its shape is right.
     """
     if checks.is_traced(values):
         check_square(values.shape, name)
         return values
-    if hasattr(values, "columns") and hasattr(values, "loc"):
-        values = _columns_in_row_order(values)
+    values = _in_arm_order(values, like=values)
     check_square(_shape(values, name), name)
     return symmetrised(_as_floats(values, name), lambda i, j: f"{name}[{i}, {j}]")
 
 
 def preference_matrices(values: Any, part: str) -> Any:
-    """`[n, K, K]`, as `preference_matrix` checks each. An error names the `part`, such as phase."""
+    """A checked `[n, K, K]` copy. Errors call each matrix a `part`, such as "phase"."""
     is_list = isinstance(values, list | tuple)
     if not is_list and len(getattr(values, "shape", ())) != 3:
         got = f"shape {values.shape}" if hasattr(values, "shape") else type(values).__name__
@@ -56,9 +65,8 @@ def preference_matrices(values: Any, part: str) -> Any:
     matrices: list[Any] = []
     for i, given in enumerate(values):
         try:
-            matrices.append(
-                preference_matrix(_arms_in_order_of(values[0], given), f"matrices[{i}]")
-            )
+            ordered = _in_arm_order(given, like=values[0])
+            matrices.append(preference_matrix(ordered, f"matrices[{i}]"))
         except ValueError as error:
             raise ValueError(f"{part} {i}: {error}") from None
         if len(matrices[i]) != len(matrices[0]):
@@ -83,7 +91,7 @@ def check_square(shape: tuple[int, ...], name: str) -> None:
 
 
 def symmetrised(p: np.ndarray, cell: CellNamer, rounding: float = 0.0) -> np.ndarray:
-    """A read-only copy in which P + Pᵀ = 1, if it was so to within `rounding`."""
+    """A read-only copy in which P + Pᵀ = 1. Refuses a matrix that is off by over `rounding`."""
     if bad := _first(~((p >= 0) & (p <= 1))):
         raise ValueError(f"{cell(*bad)} is {p[bad]}; it must be a probability, from 0 to 1")
     excess = p + p.T - 1
@@ -106,20 +114,13 @@ def _first(mask: np.ndarray) -> tuple[int, int] | None:
     return divmod(int(np.argmax(mask)), len(mask)) if mask.any() else None
 
 
-def _columns_in_row_order(frame: Any) -> Any:
-    """Where a DataFrame names the same arms on both axes, the names pair them, not the order."""
-    same_arms = frame.columns.is_unique and frame.index.is_unique
-    same_arms = same_arms and set(frame.columns) == set(frame.index)
-    return frame.loc[:, frame.index] if same_arms else frame
-
-
-def _arms_in_order_of(first: Any, other: Any) -> Any:
-    """Where two DataFrames name the same arms, the names pair them, not the order."""
-    if not all(hasattr(frame, "columns") and hasattr(frame, "loc") for frame in (first, other)):
-        return other
-    axes = (first.index, other.index, other.columns)
-    same_arms = all(axis.is_unique and set(axis) == set(first.index) for axis in axes)
-    return other.loc[first.index, first.index] if same_arms else other
+def _in_arm_order(values: Any, *, like: Any) -> Any:
+    """Orders a DataFrame's rows and columns as the rows of `like`, if all name the same arms."""
+    if not all(hasattr(frame, "columns") and hasattr(frame, "loc") for frame in (values, like)):
+        return values
+    axes = (like.index, values.index, values.columns)
+    same_arms = all(axis.is_unique and set(axis) == set(like.index) for axis in axes)
+    return values.loc[like.index, like.index] if same_arms else values
 
 
 def _shape(values: Any, name: str) -> tuple[int, ...]:

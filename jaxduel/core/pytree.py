@@ -1,6 +1,7 @@
 """The base of every policy, environment and model: a frozen dataclass that is a pytree."""
 
 import dataclasses
+import inspect
 import numbers
 from collections.abc import Callable, Iterable
 from functools import partial, wraps
@@ -11,11 +12,19 @@ import jax
 from jaxduel.core.checks import check_choice
 
 
-def static(default: Any = dataclasses.MISSING, *, option: str | None = None) -> Any:
-    """Declares a field that shapes the program: hashable, and each new value compiles anew.
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """Declares a field that sets a shape or picks a code path, as in `n: int = jd.static(5)`.
 
-    `option` is the name that callers give it, where a method already has that name.
+    Its value must be hashable, and each new value compiles a new program. Other fields are traced.
+
+    Args:
+        default: The field's default. Without one, the field is required.
     """
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+def renamed_static(default: Any, *, option: str) -> Any:
+    """A static field that callers set as `option`, a name that a method has already taken."""
     return dataclasses.field(default=default, metadata={"static": True, "option": option})
 
 
@@ -25,13 +34,14 @@ def options(node: Any) -> dict[str, dataclasses.Field[Any]]:
     return {field.metadata.get("option") or field.name: field for field in fields}
 
 
-# Not `register_dataclass`: on JAX 0.10.2 it can run one class's compiled code for another
-# class with the same fields.
+# We avoid `register_dataclass`, because on JAX 0.10.2 it can run one class's compiled code for
+# another class with the same fields.
 @dataclass_transform(frozen_default=True)
 class Pytree:
     """Subclassing makes a frozen dataclass whose fields are traced unless declared `static`.
 
-    Check arguments in `__post_init__`. It runs at construction, and never on unflatten.
+    Check arguments in `__post_init__`. It runs at construction, and not when JAX rebuilds the
+    object from its leaves.
     """
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
@@ -39,9 +49,9 @@ class Pytree:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         dataclasses.dataclass(frozen=True, eq=False)(cls)
-        renamed = {name: field.name for name, field in options(cls).items() if name != field.name}
+        renamed = {field.name: name for name, field in options(cls).items() if name != field.name}
         if renamed:
-            cls.__init__ = _accepting(renamed, cls.__init__)  # type: ignore[method-assign]
+            cls.__init__ = _with_option_names(cls.__init__, renamed)  # type: ignore[method-assign]
         jax.tree_util.register_pytree_with_keys(cls, _flatten, partial(_unflatten, cls))
 
     def __new__(cls, *args: Any, **given: Any) -> Self:
@@ -51,15 +61,19 @@ class Pytree:
         return super().__new__(cls)
 
 
-def _accepting(renamed: dict[str, str], init: Callable[..., None]) -> Callable[..., None]:
-    """`init`, taking options for their fields. `dataclasses.replace` gives both; options win."""
+def _with_option_names(init: Callable[..., None], renamed: dict[str, str]) -> Callable[..., None]:
+    """Wraps `init` to take, and to show, the option's name for each field in `renamed`."""
 
     @wraps(init)
-    def init_with_options(self: Pytree, *args: Any, **given: Any) -> None:
-        fields = {renamed[name]: given.pop(name) for name in renamed if name in given}
+    def wrapper(self: Pytree, *args: Any, **given: Any) -> None:
+        # `dataclasses.replace` also passes the old value under the field's name, so override it.
+        fields = {field: given.pop(name) for field, name in renamed.items() if name in given}
         init(self, *args, **(given | fields))
 
-    return init_with_options
+    signature = inspect.signature(init)
+    shown = [p.replace(name=renamed.get(name, name)) for name, p in signature.parameters.items()]
+    vars(wrapper)["__signature__"] = signature.replace(parameters=shown)
+    return wrapper
 
 
 def _flatten(node: Pytree) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
@@ -72,7 +86,7 @@ def _flatten(node: Pytree) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
 
 
 def _leaf(node: Pytree, field: dataclasses.Field[Any]) -> Any:
-    """A field's value; a number in a `float` field is a float, so 2 and 2.5 share a program."""
+    """A field's value. A `float` field turns 2 into 2.0, so that it shares a program with 2.5."""
     value = getattr(node, field.name)
     is_float_field = field.type in (float, "float", float | None, "float | None")
     # `vmap` unflattens axis numbers into fields too, and those must come back as they went in.

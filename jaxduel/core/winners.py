@@ -4,29 +4,30 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from jaxduel.core.matrices import library
+from jaxduel.core.matrices import array_module
 
 
 class WinnerConcept(NamedTuple):
-    # (matrix, what to call it, the arms' names): on the host; raises if there is no such winner
+    """One meaning of the best arm."""
+
+    # Takes a matrix on the host, its name and its arms' names. Raises if there is no such winner.
     require: Callable[[np.ndarray, str, Sequence[str] | None], None]
-    gaps: Callable[[Any], Any]  # [..., K, K] to [..., K], in NumPy or JAX; least for the winner
+    # Maps [..., K, K] matrices to [..., K] gaps, in NumPy or JAX. The winner's gap is the least.
+    gaps: Callable[[Any], Any]
 
 
 def require_condorcet_winner(
     p: np.ndarray, name: str = "p", arm_names: Sequence[str] | None = None
 ) -> None:
-    """Requires an arm that beats every other, or names the nearest and who stands in its way."""
-    # In the precision of the run: a lead too small for it to hold is a tie.
-    p = p.astype(jax.dtypes.canonicalize_dtype(float))
-    unbeaten = (p <= 0.5) & ~np.eye(len(p), dtype=bool)
-    if not unbeaten.any(axis=1).all():
+    """Requires an arm that beats every other. The error names the arm that comes nearest."""
+    p = _in_run_precision(p)
+    fails_to_beat = (p <= 0.5) & ~np.eye(len(p), dtype=bool)
+    if not fails_to_beat.any(axis=1).all():
         return
-    nearest = int(np.lexsort((-p.min(axis=1), unbeaten.sum(axis=1)))[0])
-    rivals = sorted(np.flatnonzero(unbeaten[nearest]).tolist(), key=lambda j: p[nearest, j])
+    nearest = int(np.lexsort((-p.min(axis=1), fails_to_beat.sum(axis=1)))[0])
+    rivals = sorted(np.flatnonzero(fails_to_beat[nearest]).tolist(), key=lambda j: p[nearest, j])
 
     def arm(index: int) -> str:
         return f"arm {index}" if arm_names is None else repr(arm_names[index])
@@ -43,8 +44,8 @@ def require_condorcet_winner(
 
 
 def condorcet_gaps(p: Any) -> Any:
-    """P[w, i] − ½ for the Condorcet winner w. Without one they are NaN, which runs report."""
-    xp = library(p)
+    """`P[w, i] − ½` for the Condorcet winner w. Without one they are NaN, so the run fails."""
+    xp = array_module(p)
     wins = _n_beaten(p) == p.shape[-1] - 1
     gaps = xp.where(wins[..., None], p - 0.5, 0).sum(axis=-2)
     return xp.where(wins.any(axis=-1, keepdims=True), gaps, xp.nan)
@@ -70,8 +71,12 @@ def _behind_best(scores: Any) -> Any:
 
 
 def _n_beaten(p: Any) -> Any:
-    leads = p.astype(jax.dtypes.canonicalize_dtype(float)) > 0.5  # in the precision of the run
-    return (leads & ~np.eye(p.shape[-1], dtype=bool)).sum(axis=-1)
+    return ((_in_run_precision(p) > 0.5) & ~np.eye(p.shape[-1], dtype=bool)).sum(axis=-1)
+
+
+def _in_run_precision(p: Any) -> Any:
+    """A lead that rounds away in the simulation's float type must count as a tie here too."""
+    return p.astype(jax.dtypes.canonicalize_dtype(float))
 
 
 def _always_exists(p: np.ndarray, name: str, arm_names: Sequence[str] | None) -> None:
@@ -83,11 +88,4 @@ WINNERS = {
     "borda": WinnerConcept(_always_exists, borda_gaps),
     "copeland": WinnerConcept(_always_exists, copeland_gaps),
     "von_neumann": WinnerConcept(_always_exists, worst_defeats),
-}
-
-# The regret of a duel, from the gaps of its two arms.
-REGRETS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
-    "average": lambda first, second: (first + second) / 2,
-    "weak": jnp.minimum,
-    "strong": jnp.maximum,
 }

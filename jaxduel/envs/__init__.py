@@ -1,5 +1,6 @@
-"""The problems."""
+"""The problems. K is the number of arms, d of features, and q of arms in a query."""
 
+from jaxduel.envs.cube import ScoreFunction
 from jaxduel.envs.drifting import Drifting
 from jaxduel.envs.drifting_linear import DriftingLinear
 from jaxduel.envs.generators import (
@@ -15,7 +16,6 @@ from jaxduel.envs.nonlinear import GoldsteinPrice, Quadratic, SixHumpCamel
 from jaxduel.envs.plackett_luce import PlackettLuce
 from jaxduel.envs.queries import Queries
 from jaxduel.envs.random_matrix import RandomMatrix
-from jaxduel.envs.score_function import ScoreFunction
 from jaxduel.envs.switching import Switching
 
 __all__ = [

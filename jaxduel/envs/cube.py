@@ -1,26 +1,31 @@
-"""What the environments whose arms are uniform in the cube [−1, 1]^d share."""
+"""Arms that are uniform in the cube [−1, 1]^d, and scored by any function."""
 
 import abc
+import contextlib
 import dataclasses
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Environment, Feedback, Spec
+from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import computed_once
 from jaxduel.core.pytree import static
-from jaxduel.envs.feedback import LINKS, rank_by_noisy_scores, score_regret
+from jaxduel.envs.scores import LINKS, ScoredEnvironment
+
+_N_PROBES = 256
 
 
 class CubeState(NamedTuple):
-    instance: Any  # what this run drew of the score function
+    instance: Any  # the score function's random parameters in this run, if it has any
     features: jax.Array | None  # [d, K], on fixed arms
     scores: jax.Array  # [K], in this round
 
 
-class CubeEnvironment(Environment):
+class CubeEnvironment(ScoredEnvironment):
     """Arms are uniform in [−1, 1]^d. A subclass gives `n_arms`, `dim` and the scores."""
 
     _: dataclasses.KW_ONLY
@@ -29,7 +34,7 @@ class CubeEnvironment(Environment):
     n_ranked: int = static(1)
     link: str = static("logistic")
 
-    if TYPE_CHECKING:  # as fields here, they would precede a subclass's own arguments
+    if TYPE_CHECKING:  # real fields here would come before the subclass's own arguments
 
         @property
         def n_arms(self) -> int: ...
@@ -60,18 +65,9 @@ class CubeEnvironment(Environment):
         features = self._draw_arms(key)
         return state._replace(scores=self._scores(state.instance, features)), Context(t, features.T)
 
-    def respond(self, key: jax.Array, state: CubeState, arms: jax.Array) -> Feedback:
-        return rank_by_noisy_scores(key, state.scores, arms, self.n_ranked, self.link)
-
-    def regret(self, state: CubeState, arms: jax.Array) -> jax.Array:
-        return score_regret(state.scores, arms)
-
-    def diagnostics(self, state: CubeState) -> dict[str, jax.Array]:
-        return {"scores": state.scores}
-
     @abc.abstractmethod
     def _scores(self, instance: Any, features: jax.Array) -> jax.Array:
-        """`[K]`, from `[d, K]` features."""
+        """The `[K]` scores of arms with these `[d, K]` features."""
 
     def _draw_instance(self, key: jax.Array) -> Any:
         return None
@@ -79,3 +75,74 @@ class CubeEnvironment(Environment):
     def _draw_arms(self, key: jax.Array) -> jax.Array:
         draws = computed_once(2 * random.uniform(key, (self.dim * self.n_arms,)) - 1)
         return draws.reshape(self.dim, self.n_arms)
+
+
+class ScoreFunction(CubeEnvironment):
+    """Arms are uniform in [−1, 1]^d, and scored by your own function.
+
+    Feedback and regret are those of `Linear`. The constructor tries the function on 256 points,
+    and raises `ValueError` if JAX cannot trace it, if it indexes past `dim`, or if a result is not
+    one finite number. A run that meets a NaN score later fails as non-finite.
+
+    Attributes:
+        function: A JAX function from one arm's `[d]` features to its score, which is not
+            standardised. Each new function object compiles a new program.
+        n_arms: K.
+        dim: d.
+        fixed_arms: As in `Linear`.
+        subset_size: As in `Linear`.
+        n_ranked: As in `Linear`.
+        link: As in `Linear`.
+    """
+
+    function: Callable[[jax.Array], Any] = static()
+    n_arms: int = static(50)
+    dim: int = static(2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.function):
+            raise ValueError(f"function must be callable, got {self.function!r}")
+        if not isinstance(self.function, Hashable):
+            raise ValueError("function must be hashable; wrap it in a def or a lambda")
+        _probe(self.function, self.dim)
+
+    def _scores(self, instance: None, features: jax.Array) -> jax.Array:
+        return jnp.asarray(jax.vmap(self.function, in_axes=1)(features), float)
+
+
+def _probe(function: Callable[[Any], Any], dim: int) -> None:
+    """Requires one finite real score at each of some points of the cube."""
+    points = np.random.default_rng(0).uniform(-1, 1, (_N_PROBES, dim))
+    try:
+        scores = jax.jit(jax.vmap(function))(points)
+    except Exception as error:  # a user's function can raise anything
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(
+            f"JAX cannot trace function on an x of shape [{dim}]; check dim, and use jax.numpy "
+            f"with no Python branch on x. {type(error).__name__}: {cause}"
+        ) from error
+    if not isinstance(scores, jax.Array):
+        raise ValueError(f"function must return one real number, got {type(scores).__name__}")
+    if scores.ndim != 1 or jnp.iscomplexobj(scores):
+        got = f"{scores.dtype}{list(scores.shape[1:])}"
+        raise ValueError(f"function must return one real number, got {got}")
+    if _reads_past_the_end(function, points[0]):
+        raise ValueError(f"function indexes past the end of an array; is dim={dim} too small?")
+    if not checks.is_traced(scores) and not np.isfinite(scores).all():
+        bad = np.argmin(np.isfinite(scores))
+        raise ValueError(
+            f"function returns {np.asarray(scores)[bad]} at x={points[bad].round(3).tolist()}; "
+            f"it must be finite on all of [-1, 1]^{dim}"
+        )
+
+
+def _reads_past_the_end(function: Callable[[Any], Any], point: np.ndarray) -> bool:
+    """JAX silently clamps an index that is out of range, so this tries a NumPy array."""
+    # Other errors only mean that the function needs a JAX array, which it may.
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        try:
+            function(point)
+        except IndexError:
+            return True
+    return False

@@ -7,25 +7,33 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxduel.core import checks, paths
+from jaxduel.core import checks
 from jaxduel.core.contract import Spec
-from jaxduel.core.matrices import Timeline, library, preference_matrices
-from jaxduel.core.pytree import static
+from jaxduel.core.matrices import ROUNDING, Timeline, array_module, preference_matrices
+from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
 from jaxduel.envs import schedule
-from jaxduel.envs.preferences import MatrixState, Preferences
+from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
+
+# Places on the way from one frame to the next are fractions, from 0 to 1.
+_NEVER = 2.0
+# Where three arms cross at once, rounding can make one the winner for less than this fraction.
+_SHORTEST_SPAN = 1e-6
 
 
-class Drifting(Preferences):
+class Drifting(MatrixEnvironment):
     """The matrix moves from one key frame to the next, in a straight line in logits.
 
-    That keeps Bradley-Terry frames transitive. With winner="condorcet" the whole path must have
-    a winner, apart from the tie where one hands over to the next.
+    A logit is `log(P[i, j] / P[j, i])`, so a path between Bradley-Terry frames stays Bradley-Terry.
+    With `winner="condorcet"`, the constructor checks the whole path for a winner. It allows the
+    tie at which one winner gives way to the next, and refuses a cycle or a lasting tie. The trace
+    "winner" has each round's best arm.
 
     Attributes:
         matrices: Two or more key frames, as `Switching` takes them, without a 0 or a 1.
-        frame_rounds: The round of each frame, rising. The matrix stands still before the first
-            and after the last. By default they are spread from round 0 to the last round.
+        frame_rounds: The round of each frame, rising; only the last may lie past the horizon. The
+            matrix stands still before the first and after the last. By default they are spread
+            from round 0 to the last round.
         winner: What makes an arm best, as in `Matrix`. For "von_neumann", a phase is the way
             from one frame to the next.
         regret: What a duel costs, as in `Matrix`.
@@ -34,9 +42,9 @@ class Drifting(Preferences):
     matrices: Any
     frame_rounds: Any = None
     winner: str = static("condorcet")
-    regret_kind: str = static("average", option="regret")
+    regret_kind: str = renamed_static("average", option="regret")
     _logits: Any = dataclasses.field(init=False, repr=False)  # [n, K, K]
-    _reign_starts: Any = dataclasses.field(init=False, repr=False)  # [n - 1, K]
+    _reign_starts: Any = dataclasses.field(init=False, repr=False)  # [n - 1, K], `_winning_from`
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,12 +58,12 @@ class Drifting(Preferences):
             object.__setattr__(self, "frame_rounds", rounds)
         if not checks.is_traced(frames):
             _check_frames(frames, self.winner)
-        logs = library(frames).log(frames)
+        logs = array_module(frames).log(frames)
         logits = logs - logs.swapaxes(1, 2)
         if self.winner == "condorcet" and not checks.is_traced(frames):
             _check_path(logits)
         object.__setattr__(self, "_logits", logits)
-        object.__setattr__(self, "_reign_starts", paths.reign_starts(logits[:-1], logits[1:]))
+        object.__setattr__(self, "_reign_starts", _winning_from(logits[:-1], logits[1:]))
 
     def spec(self, horizon: int) -> Spec:
         spec, n_frames = Spec(self.matrices.shape[-1], horizon), len(self.matrices)
@@ -72,16 +80,16 @@ class Drifting(Preferences):
                 )
         return spec
 
-    def timeline(self, horizon: int) -> Timeline:
+    def _timeline(self, horizon: int) -> Timeline:
         self.spec(horizon)
         rounds, logits = np.asarray(self._rounds(horizon)), np.asarray(self._logits, float)
 
         def matrices(block: slice) -> np.ndarray:
             t = np.arange(*block.indices(horizon))
-            leg = np.searchsorted(rounds[1:-1], t, side="right")
-            fraction = _fraction(t, rounds[leg], rounds[leg + 1])[:, None, None]
+            phase = np.searchsorted(rounds[1:-1], t, side="right")
+            fraction = _fraction(t, rounds[phase], rounds[phase + 1])[:, None, None]
             # In this form, equal entries of two frames stay equal to the last bit between them.
-            logit = logits[leg] + fraction * (logits[leg + 1] - logits[leg])
+            logit = logits[phase] + fraction * (logits[phase + 1] - logits[phase])
             arrived = t >= rounds[-1]
             logit[arrived] = logits[-1]
             return 1 / (1 + np.exp(-logit))
@@ -91,8 +99,8 @@ class Drifting(Preferences):
     def _rounds(self, horizon: int) -> Any:
         if self.frame_rounds is not None:
             return self.frame_rounds
-        n_legs = len(self.matrices) - 1
-        return (np.arange(n_legs + 1) * (int(horizon) - 1) // n_legs).astype(np.int32)
+        n_phases = len(self.matrices) - 1
+        return (np.arange(n_phases + 1) * (int(horizon) - 1) // n_phases).astype(np.int32)
 
     def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:
         return MatrixState(spec, t=jnp.zeros((), jnp.int32))
@@ -103,12 +111,12 @@ class Drifting(Preferences):
         return schedule.phase_at(state.t, len(inner) + 1, inner, horizon) if len(inner) else 0
 
     def _progress(self, state: MatrixState) -> jax.Array:
-        rounds, leg = jnp.asarray(self._rounds(state.spec.horizon)), self._phase(state)
-        return _fraction(state.t, rounds[leg], rounds[leg + 1])
+        rounds, phase = jnp.asarray(self._rounds(state.spec.horizon)), self._phase(state)
+        return _fraction(state.t, rounds[phase], rounds[phase + 1])
 
     def _logit(self, state: MatrixState, first: Any, second: Any) -> jax.Array:
-        logits, leg = jnp.asarray(self._logits, float), self._phase(state)
-        before, after = logits[leg, first, second], logits[leg + 1, first, second]
+        logits, phase = jnp.asarray(self._logits, float), self._phase(state)
+        before, after = logits[phase, first, second], logits[phase + 1, first, second]
         return before + self._progress(state) * (after - before)
 
     def _chance(self, state: MatrixState, first: Any, second: Any) -> jax.Array:
@@ -117,6 +125,7 @@ class Drifting(Preferences):
     def _winner(self, state: MatrixState) -> jax.Array:
         if self.winner != "condorcet":
             return super()._winner(state)
+        # The winner is the arm that most recently began to win.
         starts = jnp.asarray(self._reign_starts, float)[self._phase(state)]
         return jnp.argmax(jnp.where(starts < self._progress(state), starts, -jnp.inf))
 
@@ -127,7 +136,7 @@ class Drifting(Preferences):
 
 
 def _fraction(t: Any, begin: Any, end: Any) -> Any:
-    """Subtracts in integers, since float32 cannot tell rounds apart past 2²⁴."""
+    """How far `t` is from `begin` to `end`. Subtracts integers, as float32 blurs late rounds."""
     return ((t - begin).astype(float) / (end - begin)).clip(0, 1)
 
 
@@ -143,9 +152,38 @@ def _check_frames(frames: np.ndarray, winner: str) -> None:
 
 def _check_path(logits: np.ndarray) -> None:
     for frame in range(len(logits) - 1):
-        if span := paths.first_span_without_winner(logits[frame], logits[frame + 1]):
+        if span := _first_span_without_winner(logits[frame], logits[frame + 1]):
             raise ValueError(
                 f"the drift from frame {frame} to frame {frame + 1} passes through a cycle or a "
                 f"lasting tie: there is no Condorcet winner from {span[0]:.1%} to {span[1]:.1%} "
                 "of the way; use Bradley-Terry frames, Switching, or another winner="
             )
+
+
+def _winning_from(before: Any, after: Any) -> Any:
+    """`[..., K]` the fraction of the way at which each arm becomes the winner, or `_NEVER`."""
+    begin, end = _winning_spans(before, after, slack=0.0)
+    ever_wins = (end - begin > _SHORTEST_SPAN) & (end > 0)
+    return array_module(before).where(ever_wins, begin, _NEVER)
+
+
+def _first_span_without_winner(before: np.ndarray, after: np.ndarray) -> tuple[float, float] | None:
+    """The first span of the way, longer than an instant, on which no arm beats every other."""
+    begin, end = _winning_spans(before, after, slack=ROUNDING)
+    covered = 0.0
+    for first, last in sorted(zip(begin[begin < end], end[begin < end], strict=True)):
+        if covered < min(first, 1):
+            return covered, min(first, 1)
+        covered = max(covered, last)
+    return (covered, 1.0) if covered < 1 else None
+
+
+def _winning_spans(before: Any, after: Any, slack: float) -> tuple[Any, Any]:
+    """Where each arm begins and ends beating every other: one span, as its logits are linear."""
+    xp = array_module(before)
+    slope = after - before
+    crossing = -(before + slack) / xp.where(slope == 0, 1, slope)
+    never_leads = (slope == 0) & (before <= 0) & ~np.eye(before.shape[-1], dtype=bool)
+    begin = xp.where(never_leads, _NEVER, xp.where(slope > 0, crossing, -1)).max(axis=-1)
+    end = xp.where(slope < 0, crossing, _NEVER).min(axis=-1)
+    return begin, end

@@ -16,28 +16,38 @@ from jaxduel.envs.linear import Linear
 
 _DRIFTS = ("flip", "redraw", "rotate")
 _DEFAULT_PHASES, _DEFAULT_TURNS = 2, 0.5
-_DIRECTIONS_STREAM = 2  # `Linear` takes 0 and 1, so that both begin with the same instance
+# `Linear.init` folds 0 and 1 into its key. Leaving those to it gives both the same first instance.
+_DIRECTIONS_STREAM = 2
 
 
 class DriftingState(NamedTuple):
     theta: jax.Array  # [d], in this round
     features: jax.Array | None  # [d, K], on fixed arms
     scores: jax.Array  # [K], in this round
-    anchors: jax.Array  # [n, d]: the first θ, then the later ones or a quarter turn from it
+    thetas: jax.Array  # [n, d] the first θ, then each redrawn θ, or θ after a quarter turn
     spec: Spec
 
 
 class DriftingLinear(Linear):
     """`Linear`, with a θ that flips, is redrawn or rotates; regret is against the θ of the round.
 
-    It takes every option of `Linear`, and begins as `Linear` does with the same seed. The norm
-    of θ never changes.
+    It begins as `Linear` does with the same seed, and the norm of θ never changes. The traces are
+    "scores", "winner" and "true_theta".
 
     Attributes:
+        n_arms: As in `Linear`.
+        dim: As in `Linear`.
+        theta_norm: As in `Linear`.
+        fixed_arms: As in `Linear`.
+        subset_size: As in `Linear`.
+        n_ranked: As in `Linear`.
+        link: As in `Linear`.
+        features: As in `Linear`.
+        theta: Your own `[d]` parameter for round 0.
         drift: At each change point θ changes sign ("flip"), or takes a new uniform direction
             ("redraw"). With "rotate" it turns steadily, in a random plane.
-        n_phases: The number of equal phases; 2, unless `change_points` sets it.
-        change_points: The first round of each phase after the first.
+        n_phases: The number of equal phases; 2, unless `change_points` sets it. Not for "rotate".
+        change_points: The first round of each phase after the first. Not for "rotate".
         turns: For "rotate", the full turns over the horizon; ½ by default, which ends at −θ.
     """
 
@@ -72,15 +82,15 @@ class DriftingLinear(Linear):
         n_more = {"flip": 0, "redraw": self._count_phases() - 1, "rotate": 1}[self.drift]
         more = random.normal(random.fold_in(key, _DIRECTIONS_STREAM), (n_more, self.dim))
         norm = jnp.linalg.norm(first.theta)
-        if self.drift == "rotate":
+        if self.drift == "rotate":  # make the second direction orthogonal to the first
             along = first.theta / jnp.where(norm > 0, norm, 1)
             more -= matmul(more, along)[:, None] * along
         more *= norm / jnp.linalg.norm(more, axis=1, keepdims=True)
-        anchors = jnp.concatenate([first.theta[None], more])
-        return DriftingState(first.theta, first.features, first.scores, anchors, spec)
+        thetas = jnp.concatenate([first.theta[None], more])
+        return DriftingState(first.theta, first.features, first.scores, thetas, spec)
 
     def observe(self, key: jax.Array, state: Any, t: jax.Array) -> tuple[Any, Context]:
-        state = state._replace(theta=self._theta_at(t, state.anchors, int(state.spec.horizon)))
+        state = state._replace(theta=self._theta_at(t, state.thetas, int(state.spec.horizon)))
         if state.features is not None:
             state = state._replace(scores=matmul(state.theta, state.features))
         return super().observe(key, state, t)
@@ -96,10 +106,10 @@ class DriftingLinear(Linear):
             return _DEFAULT_PHASES
         return 1 + int(np.size(self.change_points))
 
-    def _theta_at(self, t: jax.Array, anchors: jax.Array, horizon: int) -> jax.Array:
+    def _theta_at(self, t: jax.Array, thetas: jax.Array, horizon: int) -> jax.Array:
         if self.drift == "rotate":
             turns = _DEFAULT_TURNS if self.turns is None else self.turns
             angle = 2 * jnp.pi * turns * (jnp.asarray(t, float) / horizon)
-            return jnp.cos(angle) * anchors[0] + jnp.sin(angle) * anchors[1]
+            return jnp.cos(angle) * thetas[0] + jnp.sin(angle) * thetas[1]
         phase = schedule.phase_at(t, self._count_phases(), self.change_points, horizon)
-        return anchors[phase] if self.drift == "redraw" else (1 - 2 * (phase % 2)) * anchors[0]
+        return thetas[phase] if self.drift == "redraw" else (1 - 2 * (phase % 2)) * thetas[0]

@@ -20,7 +20,15 @@ def rotating_winner(
     winner: str = "condorcet",
     regret: str = "average",
 ) -> Switching:
-    """In phase i, arm i mod K beats every other with `win_probability`, and the rest tie."""
+    """In phase i, arm i mod K beats every other with `win_probability`, and the rest tie.
+
+    Args:
+        n_arms: K.
+        n_phases: The number of phases.
+        win_probability: Above ½, and at most 1.
+        winner: What makes an arm best, as in `Matrix`.
+        regret: What a duel costs, as in `Matrix`.
+    """
     _check_size(n_arms, n_phases)
     checks.check_number("win_probability", win_probability, above=0.5, at_most=1)
     wins = np.eye(n_arms)[np.arange(n_phases) % n_arms]
@@ -42,7 +50,16 @@ def random_switching(
 ) -> Switching:
     """Each phase draws a matrix as `RandomMatrix` does, with another winner than the last.
 
-    Phases are equal, or, given a `horizon`, begin at rounds that are drawn uniformly below it.
+    Args:
+        n_arms: K.
+        n_phases: The number of phases.
+        kind: As in `RandomMatrix`.
+        min_gap: As in `RandomMatrix`.
+        max_gap: As in `RandomMatrix`.
+        horizon: If given, the change points are drawn uniformly below it. If not, phases are equal.
+        seed: Picks the sequence of matrices, which every run then meets.
+        winner: What makes an arm best, as in `Matrix`.
+        regret: What a duel costs, as in `Matrix`.
     """
     rng = _generator(seed, n_arms, n_phases)
     gaps = _gaps(rng, _changing_winners(rng, n_arms, n_phases), n_arms, kind, min_gap, max_gap)
@@ -66,7 +83,18 @@ def stable_winner(
     winner: str = "condorcet",
     regret: str = "average",
 ) -> Switching:
-    """Each phase draws a matrix as `RandomMatrix` does, and the Condorcet winner never changes."""
+    """Each phase draws a matrix as `RandomMatrix` does, and the Condorcet winner never changes.
+
+    Args:
+        n_arms: K.
+        n_phases: The number of phases.
+        kind: As in `RandomMatrix`.
+        min_gap: As in `RandomMatrix`.
+        max_gap: As in `RandomMatrix`.
+        seed: Picks the sequence of matrices, which every run then meets.
+        winner: What makes an arm best, as in `Matrix`.
+        regret: What a duel costs, as in `Matrix`.
+    """
     rng = _generator(seed, n_arms, n_phases)
     gaps = _gaps(rng, np.full(n_phases, rng.integers(n_arms)), n_arms, kind, min_gap, max_gap)
     return Switching(_matrices(rng, kind, gaps, max_gap), None, winner, regret)
@@ -86,8 +114,19 @@ def insignificant_switches(
 ) -> Switching:
     """The Condorcet winner changes in every phase, and no switch is significant.
 
-    As `random_switching`, but one safe arm trails each winner by at most ½·√(K / horizon). That
-    is too little to be significant in a run of up to `horizon` rounds: by default, in any run.
+    It is `random_switching` with equal phases, but one safe arm trails each winner by at most
+    ½·√(K / `horizon`), which is too little to be significant.
+
+    Args:
+        n_arms: K.
+        n_phases: The number of phases.
+        kind: As in `RandomMatrix`.
+        min_gap: As in `RandomMatrix`.
+        max_gap: As in `RandomMatrix`.
+        horizon: The longest run in which no switch may be significant; by default, any run.
+        seed: Picks the sequence of matrices, which every run then meets.
+        winner: What makes an arm best, as in `Matrix`.
+        regret: What a duel costs, as in `Matrix`.
     """
     rng = _generator(seed, n_arms, n_phases)
     checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)

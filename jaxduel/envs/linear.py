@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Environment, Feedback, Spec
+from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import matmul
 from jaxduel.core.pytree import static
-from jaxduel.envs.feedback import LINKS, rank_by_noisy_scores, score_regret
+from jaxduel.envs.scores import LINKS, ScoredEnvironment, finite_array
 
 _DEFAULT_ARMS, _DEFAULT_DIM = 50, 10
 
@@ -21,23 +21,23 @@ class LinearState(NamedTuple):
     scores: jax.Array  # [K], in this round
 
 
-class Linear(Environment):
+class Linear(ScoredEnvironment):
     """Arms are uniform in the unit ball, and score x·θ: the problem of Saha (2021).
 
     Feedback ranks the arms of a query by score plus noise. Regret is the best score minus the
-    mean score of the arms played.
+    mean score of the arms played. The trace "scores" has each round's true scores.
 
     Attributes:
         n_arms: K; 50, unless `features` sets it.
         dim: d; 10, unless `features` or `theta` sets it.
         theta_norm: Each run draws θ uniformly on the sphere of this radius.
         fixed_arms: Draw the arms once for each run, not afresh in every round.
-        subset_size: q, the number of arms in a query.
+        subset_size: q, the number of arms in a query; at most K.
         n_ranked: How many of them the feedback ranks; 1 reveals only the winner.
         link: "logistic" (Plackett-Luce; a duel is won with probability σ(gap)) or "probit"
             (Gaussian noise; Φ(gap)).
         features: Your own `[K, d]` arms, which are then fixed, and the same in every run.
-        theta: Your own `[d]` parameter, used as it is in every run.
+        theta: Your own `[d]` parameter, used as it is in every run, in place of `theta_norm`.
     """
 
     n_arms: int = static(None)
@@ -55,11 +55,12 @@ class Linear(Environment):
         checks.check_number("theta_norm", self.theta_norm, at_least=0)
         checks.check_choice("link", self.link, LINKS)
         if self.features is not None:
-            n_arms, dim = self._adopt("features", "[K, d]").shape
-            self._adopt_sizes("features", n_arms=n_arms, dim=dim)
-            object.__setattr__(self, "fixed_arms", True)
+            features = finite_array("features", self.features, "[K, d]")
+            self._set_sizes("features", n_arms=features.shape[0], dim=features.shape[1])
+            vars(self).update(features=features, fixed_arms=True)
         if self.theta is not None:
-            self._adopt_sizes("theta", dim=self._adopt("theta", "[d]").size)
+            object.__setattr__(self, "theta", finite_array("theta", self.theta, "[d]"))
+            self._set_sizes("theta", dim=self.theta.size)
             if not checks.is_traced(self.theta_norm) and self.theta_norm != 1:
                 raise ValueError("give theta or theta_norm, not both: theta is used as it is")
         for name, default in (("n_arms", _DEFAULT_ARMS), ("dim", _DEFAULT_DIM)):
@@ -95,28 +96,10 @@ class Linear(Environment):
         features = random.unit_ball(key, self.n_arms, self.dim)
         return state._replace(scores=matmul(state.theta, features)), Context(t, features.T)
 
-    def respond(self, key: jax.Array, state: LinearState, arms: jax.Array) -> Feedback:
-        return rank_by_noisy_scores(key, state.scores, arms, self.n_ranked, self.link)
-
-    def regret(self, state: LinearState, arms: jax.Array) -> jax.Array:
-        return score_regret(state.scores, arms)
-
-    def diagnostics(self, state: LinearState) -> dict[str, jax.Array]:
-        return {"scores": state.scores}
-
-    def _adopt(self, name: str, legend: str) -> Any:
-        """Replaces the user's array by a checked copy."""
-        array = checks.float_array(name, getattr(self, name), legend)
-        if array.ndim != len(legend.split(",")):
-            raise ValueError(f"{name} must have shape {legend}, got {list(array.shape)}")
-        checks.check_finite(name, array)
-        object.__setattr__(self, name, array)
-        return array
-
-    def _adopt_sizes(self, source: str, **sizes: int) -> None:
+    def _set_sizes(self, source: str, **sizes: int) -> None:
+        """Takes the sizes from the user's array `source`, unless other sizes were given."""
         for name, size in sizes.items():
-            if getattr(self, name) not in (None, size):
-                raise ValueError(
-                    f"{source} implies {name}={size}, but {name}={getattr(self, name)}"
-                )
+            given = getattr(self, name)
+            if given not in (None, size):
+                raise ValueError(f"{source} implies {name}={size}, but {name}={given}")
             object.__setattr__(self, name, size)

@@ -10,26 +10,27 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
 from jaxduel.core.pytree import static
-from jaxduel.envs.feedback import rank_by_noisy_scores, score_regret
+from jaxduel.envs.scores import rank_by_noisy_scores, score_regret
 
 _BASE_SCORE = 0.5
-_LARGEST_EPSILON = 0.2  # as far as the proof's bound on the KL divergence holds
+_LARGEST_EPSILON = 0.2  # the proof's bound on the KL divergence holds only up to here
 
 
 class LowerBoundState(NamedTuple):
-    leads: jax.Array  # [K] over the base score, which would round a small ε if added
+    leads: jax.Array  # [K] each score minus ½, since float32 would round a small ε added to ½
 
 
 class LowerBound(Environment):
     """The arms are the d basis vectors. One scores ½ + ε, and the others ½.
 
     The family in the proof of Theorem 11 of Saha, "Optimal Algorithms for Stochastic Contextual
-    Preference Bandits" (NeurIPS 2021). Feedback is Plackett-Luce, and regret is the best score
-    minus the mean score of the arms played.
+    Preference Bandits" (NeurIPS 2021), on which every policy's regret is Ω(√(dT)). Feedback and
+    regret are those of `Linear` with the logistic link.
 
     Attributes:
         dim: d, which is also K.
         epsilon: ε; by default the proof's ¼·√(d / 90T) for the horizon T, and at most 0.2.
+            0 gives the proof's base instance.
         best_arm: The arm that leads; by default each run draws it uniformly.
         subset_size: q, the number of arms in a query.
         n_ranked: How many of them the feedback ranks. The theorem is for 1, the winner alone.

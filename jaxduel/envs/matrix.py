@@ -1,36 +1,150 @@
-"""Duels decided by a fixed preference matrix."""
+"""Duels decided by a preference matrix: a fixed one, and what all such environments share."""
 
-from typing import Any
+import abc
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxduel.core import checks
-from jaxduel.core.contract import Spec
-from jaxduel.core.matrices import Timeline, preference_matrix
-from jaxduel.core.pytree import static
+from jaxduel.core import checks, random
+from jaxduel.core.contract import Context, Environment, Feedback, Spec
+from jaxduel.core.matrices import HasTimeline, Timeline, preference_matrix
+from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
-from jaxduel.envs.preferences import MatrixState, Preferences
+
+# The regret of a duel, from the gaps of its two arms.
+REGRETS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
+    "average": lambda first, second: (first + second) / 2,
+    "weak": jnp.minimum,
+    "strong": jnp.maximum,
+}
 
 
-class Matrix(Preferences):
+class LeadSums(NamedTuple):
+    """For von Neumann regret: each arm's summed lead over the arms played in this phase."""
+
+    leads: jax.Array  # [K] minus the largest, so that those that matter stay near 0 and precise
+    error: jax.Array  # [K] what rounding has added to `leads`, for Kahan summation
+    phase: jax.Array
+
+
+class MatrixState(NamedTuple):
+    """An environment leaves the fields that it does not need as None."""
+
+    spec: Spec
+    t: Any = None  # the round, if the matrix changes; seeds share it, and what is computed from it
+    p: Any = None  # [K, K], if each run draws its own matrix
+    gaps: Any = None  # [K] how far each arm falls short of the winner, if that never changes
+    sums: LeadSums | None = None
+
+
+class MatrixEnvironment(Environment, HasTimeline):
+    """Duels under a matrix P_t. A subclass has the static fields `winner` and `regret_kind`."""
+
+    if TYPE_CHECKING:  # real fields here would come before the subclass's own arguments
+
+        @property
+        def winner(self) -> str: ...
+        @property
+        def regret_kind(self) -> str: ...
+
+    def __post_init__(self) -> None:
+        checks.check_choice("winner", self.winner, WINNERS)
+        checks.check_choice("regret", self.regret_kind, REGRETS)
+        if self.winner == "von_neumann" and self.regret_kind != "average":
+            raise ValueError(
+                f"regret={self.regret_kind!r} has no meaning with winner='von_neumann', which is "
+                "a mixture of arms and gives no arm a gap of its own; use regret='average'"
+            )
+
+    def init(self, key: jax.Array, spec: Spec) -> MatrixState:
+        state = self._instance(key, spec)
+        if self.winner != "von_neumann":
+            return state
+        zeros = jnp.zeros(spec.n_arms)
+        return state._replace(sums=LeadSums(zeros, zeros, jnp.zeros((), jnp.int32)))
+
+    def observe(
+        self, key: jax.Array, state: MatrixState, t: jax.Array
+    ) -> tuple[MatrixState, Context]:
+        if state.t is not None:
+            state = state._replace(t=jnp.asarray(t, jnp.int32))
+        return state, Context(t)
+
+    def respond(self, key: jax.Array, state: MatrixState, arms: jax.Array) -> Feedback:
+        first_wins = self._chance(state, arms[0], arms[1])
+        # The draw is never 0 or 1, so chances of 0 and 1 are exact. An arm ties with itself.
+        loser = (random.uniform(key) < first_wins).astype(jnp.int32)
+        return Feedback(((jnp.arange(2) == loser) & (arms[0] != arms[1])).astype(jnp.int32))
+
+    def regret(self, state: MatrixState, arms: jax.Array) -> jax.Array:
+        if self.winner == "von_neumann":
+            return jnp.max(self._leads(state, arms))
+        return REGRETS[self.regret_kind](self._gap(state, arms[0]), self._gap(state, arms[1]))
+
+    def settle(self, state: MatrixState, arms: jax.Array) -> tuple[MatrixState, jax.Array]:
+        if state.sums is None:
+            return state, self.regret(state, arms)
+        # Von Neumann regret is the largest sum of leads, so a round adds the rise in that maximum.
+        phase = jnp.asarray(self._phase(state), jnp.int32)
+        leads, error = (jnp.where(phase == state.sums.phase, x, 0) for x in state.sums[:2])
+        added = self._leads(state, arms) - error
+        rise = jnp.max(leads + added)
+        step = added - rise
+        after = leads + step
+        return state._replace(sums=LeadSums(after, (after - leads) - step, phase)), rise
+
+    def diagnostics(self, state: MatrixState) -> dict[str, jax.Array]:
+        return {"winner": self._winner(state).astype(jnp.int32)}
+
+    @abc.abstractmethod
+    def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:
+        """The state before round 0."""
+
+    @abc.abstractmethod
+    def _chance(self, state: MatrixState, first: Any, second: Any) -> jax.Array:
+        """`P_t[first, second]`, where each index is an arm or a slice."""
+
+    def _gap(self, state: MatrixState, arm: Any) -> jax.Array:
+        return state.gaps[arm]
+
+    def _phase(self, state: MatrixState) -> Any:
+        return 0
+
+    def _winner(self, state: MatrixState) -> jax.Array:
+        return jnp.argmin(self._gap(state, slice(None)))
+
+    def _leads(self, state: MatrixState, arms: jax.Array) -> jax.Array:
+        """`(P_t[i, a] + P_t[i, b] − 1) / 2` for each arm i. Reads rows, which are contiguous."""
+        first, second = (self._chance(state, arm, slice(None)) for arm in (arms[0], arms[1]))
+        return ((0.5 - first) + (0.5 - second)) / 2
+
+
+class Matrix(MatrixEnvironment):
     """Arm i beats arm j with probability `p[i, j]`, in every round.
 
+    Another matrix of the same size reuses the compiled program. The trace "winner" has the best
+    arm. If `winner="condorcet"` and there is none, the error names the arm that comes nearest. The
+    values of a traced `p` cannot be checked, so there the regret is NaN instead.
+
     Attributes:
-        p: `[K, K]`, with P + Pᵀ = 1: a list, an array or a DataFrame. It is copied.
-        winner: What makes an arm best, and so each arm's gap. "condorcet": w beats every other
-            arm, and i has the gap `p[w, i] − ½`. "borda": the best mean chance against the
-            others, and "copeland": the largest share of them beaten; a gap is the shortfall in
-            that score. "von_neumann": a mixture of arms that no arm beats; cumulative regret is
-            max_i Σ_t (p[i, a_t] + p[i, b_t] − 1) / 2, which can fall.
+        p: `[K, K]`, with P + Pᵀ = 1 to within 2×10⁻⁶: a list, an array or a DataFrame. It is
+            copied. If a DataFrame names the same arms on both axes, they are paired by name.
+        winner: What makes an arm best, and so each arm's gap. With "condorcet", w beats every
+            other arm, and i has the gap `p[w, i] − ½`. With "borda", it has the best mean chance
+            against the others, and with "copeland" it beats the largest share of them; a gap is
+            the shortfall in that score. "von_neumann" is a mixture of arms that no arm beats, and
+            cumulative regret is `max_i Σ_t (p[i, a_t] + p[i, b_t] − 1) / 2`, which can fall.
         regret: What a duel costs: the "average" of its two gaps, the smaller ("weak") or the
-            larger ("strong"). Kept as `regret_kind`, since `regret` is a method.
+            larger ("strong"). "von_neumann" allows only "average". Read the value back as
+            `env.regret_kind`, since `env.regret` is a method.
     """
 
     p: Any
     winner: str = static("condorcet")
-    regret_kind: str = static("average", option="regret")
+    regret_kind: str = renamed_static("average", option="regret")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,7 +155,7 @@ class Matrix(Preferences):
     def spec(self, horizon: int) -> Spec:
         return Spec(self.p.shape[-1], horizon)
 
-    def timeline(self, horizon: int) -> Timeline:
+    def _timeline(self, horizon: int) -> Timeline:
         return Timeline(range(1), np.asarray(self.p, float)[None].__getitem__)
 
     def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:

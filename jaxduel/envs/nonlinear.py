@@ -1,4 +1,7 @@
-"""The non-linear problems in Section 6 of Saha (2021), standardised over their domains."""
+"""The non-linear problems in Section 6 of Saha (2021), standardised over their domains.
+
+The paper gives d=3 in its text and d=10 in a caption, but two of its functions have two variables.
+"""
 
 import abc
 import dataclasses
@@ -28,11 +31,15 @@ class Quadratic(CubeEnvironment):
     """Scores xᵀHx + w·x on [−1, 1]^d, standardised to mean 0 and variance 1.
 
     Each run draws the entries of H and w uniformly in [−1, 1]. Feedback and regret are those of
-    `Linear`, as are the keyword options `fixed_arms`, `subset_size`, `n_ranked` and `link`.
+    `Linear`. The problem is from Section 6 of Saha (2021); the standardising is our choice.
 
     Attributes:
         n_arms: K.
         dim: d.
+        fixed_arms: As in `Linear`.
+        subset_size: As in `Linear`.
+        n_ranked: As in `Linear`.
+        link: As in `Linear`.
     """
 
     n_arms: int = static(50)
@@ -55,8 +62,8 @@ class Quadratic(CubeEnvironment):
         return jnp.sum(slopes * features, axis=0) + instance.constant
 
 
-class _Landscape(CubeEnvironment):
-    """Scores minus a positive cost on the square, or minus its log, standardised."""
+class _TestFunction(CubeEnvironment):
+    """A test function of optimisation on the square. The lower its cost, the higher the score."""
 
     n_arms: int = static(50)
     _: dataclasses.KW_ONLY
@@ -71,7 +78,7 @@ class _Landscape(CubeEnvironment):
     @staticmethod
     @abc.abstractmethod
     def _cost(u: Any, v: Any) -> Any:
-        """At (u, v) in [−1, 1]², for NumPy or JAX arrays."""
+        """The cost, above 0, at (u, v) in [−1, 1]², for NumPy or JAX arrays."""
 
     def _scores(self, instance: None, features: jax.Array) -> jax.Array:
         mean, sd = _moments(self._cost, self.log)
@@ -79,35 +86,41 @@ class _Landscape(CubeEnvironment):
         return (mean - (jnp.log(cost) if self.log else cost)) / sd
 
 
-class SixHumpCamel(_Landscape):
+class SixHumpCamel(_TestFunction):
     """Scores −log(f + 2.0316), for the six-hump camel function f, standardised.
 
-    Features are uniform in [−1, 1]², which stands for f's domain [−3, 3] × [−2, 2]. Feedback and
-    regret are those of `Linear`, as are the keyword options `fixed_arms`, `subset_size`,
-    `n_ranked` and `link`.
+    Features are uniform in [−1, 1]², which stands for f's domain [−3, 3] × [−2, 2], so `dim` is
+    always 2. Feedback and regret are those of `Linear`. The problem is from Section 6 of Saha
+    (2021); the log, and standardising to mean 0 and variance 1, are our choices.
 
     Attributes:
         n_arms: K.
-        log: If false, scores −f, standardised; the best arms then nearly tie.
+        fixed_arms: As in `Linear`.
+        subset_size: As in `Linear`.
+        n_ranked: As in `Linear`.
+        link: As in `Linear`.
+        log: If false, the score is −f, standardised. The best arms then nearly tie.
     """
 
     @staticmethod
     def _cost(u: Any, v: Any) -> Any:
         x, y = 3 * u, 2 * v
         camel = (4 - 2.1 * x**2 + x**4 / 3) * x**2 + x * y + (4 * y**2 - 4) * y**2
-        return camel + 2.0316  # its minimum is then 1
+        return camel + 2.0316  # which makes the minimum 1, so that the log exists
 
 
-class GoldsteinPrice(_Landscape):
+class GoldsteinPrice(_TestFunction):
     """Scores −log f, for the Goldstein-Price function f, standardised.
 
-    Features are uniform in [−1, 1]², which stands for f's domain [−2, 2]². Feedback and regret
-    are those of `Linear`, as are the keyword options `fixed_arms`, `subset_size`, `n_ranked` and
-    `link`.
+    The square [−1, 1]² stands for f's domain [−2, 2]². All else is as in `SixHumpCamel`.
 
     Attributes:
         n_arms: K.
-        log: If false, scores −f, standardised; the best arms then nearly tie.
+        fixed_arms: As in `Linear`.
+        subset_size: As in `Linear`.
+        n_ranked: As in `Linear`.
+        link: As in `Linear`.
+        log: If false, the score is −f, standardised. The best arms then nearly tie.
     """
 
     @staticmethod
@@ -123,8 +136,8 @@ class GoldsteinPrice(_Landscape):
 @functools.cache
 def _moments(cost: Callable[[Any, Any], Any], log: bool) -> tuple[float, float]:
     """The mean and standard deviation over the square, by Gauss-Legendre quadrature."""
-    nodes, shares = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
-    values, weights = cost(nodes[:, None], nodes), np.outer(shares, shares)
+    nodes, axis_weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
+    values, weights = cost(nodes[:, None], nodes), np.outer(axis_weights, axis_weights)
     values = np.log(values) if log else values
     mean = np.average(values, weights=weights)
     return float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weights)))

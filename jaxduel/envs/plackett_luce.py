@@ -5,24 +5,22 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from jaxduel.core import checks
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
 from jaxduel.core.pytree import static
-from jaxduel.envs.feedback import rank_by_noisy_scores, score_regret
+from jaxduel.envs.scores import finite_array, rank_by_noisy_scores, score_regret
 
 
 class PlackettLuce(Environment):
     """Arms have scores and no features; arm i wins a query with chance ∝ exp(`scores[i]`).
 
-    With two arms a query, it is the Bradley-Terry model. Regret is the best score minus the mean
-    score of the arms played.
+    The next places are drawn likewise from the other arms. With two arms a query, it is the
+    Bradley-Terry model. Regret is as in `Linear`. The traces are "scores" and "winner".
 
     Attributes:
         scores: `[K]` log-strengths. They are copied.
-        subset_size: How many arms a policy plays at once.
-        n_ranked: How many of those the feedback ranks.
+        subset_size: q, the number of arms in a query.
+        n_ranked: How many of them the feedback ranks; 1 reveals only the winner.
     """
 
     scores: Any
@@ -31,17 +29,8 @@ class PlackettLuce(Environment):
     n_ranked: int = static(1)
 
     def __post_init__(self) -> None:
-        if not checks.is_traced(self.scores):
-            try:
-                scores = np.array(self.scores, float)
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"scores must be a number for each arm: {error}") from None
-            scores.flags.writeable = False
-            object.__setattr__(self, "scores", scores)
-        if self.scores.ndim != 1:
-            raise ValueError(f"scores must be a number for each arm, got shape {self.scores.shape}")
-        checks.check_finite("scores", self.scores)
-        self.spec(1)
+        object.__setattr__(self, "scores", finite_array("scores", self.scores, "[K]"))
+        self.spec(horizon=1)
 
     def spec(self, horizon: int) -> Spec:
         return Spec(self.scores.shape[-1], horizon, None, self.subset_size, self.n_ranked)

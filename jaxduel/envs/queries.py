@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Environment, Feedback, Spec
+from jaxduel.core.contract import Context, Spec
+from jaxduel.core.matrices import array_module
 from jaxduel.core.pytree import static
-from jaxduel.envs.feedback import LINKS, rank_by_noisy_scores, score_regret
+from jaxduel.envs.scores import LINKS, ScoredEnvironment, finite_array
 
 
 class QueriesState(NamedTuple):
@@ -18,11 +19,12 @@ class QueriesState(NamedTuple):
     scores: jax.Array  # [K]
 
 
-class Queries(Environment):
+class Queries(ScoredEnvironment):
     """Each round draws a query uniformly, and K of its documents as the arms.
 
     Documents are drawn without replacement, unless the query has fewer than K. Their relevance
-    labels are the scores, so regret is the best label on offer minus the mean label played.
+    labels are the scores, so regret is the best label on offer minus the mean label played. The
+    trace "documents" has the rows of the data that were each round's arms.
 
     Attributes:
         features: `[N, d]`, a row for each document. Kept standardised by column (a constant
@@ -30,9 +32,9 @@ class Queries(Environment):
         labels: `[N]` relevance labels.
         query_ids: `[N]` numbers or strings, in any order. Kept as codes that count from 0.
         n_arms: K.
-        subset_size: How many arms a policy plays at once.
-        n_ranked: How many of those the feedback ranks.
-        link: "logistic" or "probit": how a gap in labels becomes a chance of winning.
+        subset_size: q, the number of arms that a policy plays at once.
+        n_ranked: How many of them the feedback ranks; 1 reveals only the winner.
+        link: How a gap in labels becomes a chance of winning, as in `Linear`.
     """
 
     features: Any
@@ -49,8 +51,8 @@ class Queries(Environment):
 
     def __post_init__(self) -> None:
         checks.check_choice("link", self.link, LINKS)
-        features = _numbers("features", self.features, "[documents, features]", ndim=2)
-        labels = _numbers("labels", self.labels, "[documents]", ndim=1)
+        features = finite_array("features", self.features, "[documents, features]")
+        labels = finite_array("labels", self.labels, "[documents]")
         codes = _query_codes(self.query_ids)
         if not len(features) == len(labels) == len(codes):
             raise ValueError(
@@ -64,7 +66,7 @@ class Queries(Environment):
             _rows_by_query=np.argsort(codes, kind="stable").astype(np.int32),
             _query_bounds=np.append(0, np.cumsum(np.bincount(codes))).astype(np.int32),
         )
-        self.spec(1)
+        self.spec(horizon=1)
 
     def spec(self, horizon: int) -> Spec:
         dim = self.features.shape[-1]
@@ -89,23 +91,8 @@ class Queries(Environment):
         state = QueriesState(documents, jnp.asarray(self.labels, float)[documents])
         return state, Context(t, jnp.asarray(self.features, float)[documents])
 
-    def respond(self, key: jax.Array, state: QueriesState, arms: jax.Array) -> Feedback:
-        return rank_by_noisy_scores(key, state.scores, arms, self.n_ranked, self.link)
-
-    def regret(self, state: QueriesState, arms: jax.Array) -> jax.Array:
-        return score_regret(state.scores, arms)
-
     def diagnostics(self, state: QueriesState) -> dict[str, jax.Array]:
         return {"documents": state.documents}
-
-
-def _numbers(name: str, values: Any, legend: str, ndim: int) -> Any:
-    """A finite float64 copy, or the tracer itself."""
-    values = checks.float_array(name, values, legend)
-    if values.ndim != ndim or values.size == 0:
-        raise ValueError(f"{name} must be {legend} and not empty, got shape {values.shape}")
-    checks.check_finite(name, values)
-    return values
 
 
 def _query_codes(query_ids: Any) -> np.ndarray:
@@ -122,15 +109,15 @@ def _query_codes(query_ids: Any) -> np.ndarray:
 
 
 def _standardised(features: Any) -> Any:
-    xp: Any = jnp if checks.is_traced(features) else np
+    xp = array_module(features)
 
-    def over(values: Any, scale: Any) -> Any:
+    def divided(values: Any, scale: Any) -> Any:
         return values / xp.where(scale > 0, scale, 1)
 
-    # From the first row, so that a constant column is exactly 0; within 1, so no square overflows.
+    # Subtracting a row makes a constant column exactly 0, and scaling to 1 keeps squares finite.
     x = features - features[0]
-    x = over(x, xp.abs(x).max(axis=0))
-    x = over(x - x.mean(axis=0), x.std(axis=0))
-    x = over(x, xp.linalg.norm(x, axis=1).max())
-    # `dataclasses.replace` hands the result back in, and must not round it again.
+    x = divided(x, xp.abs(x).max(axis=0))
+    x = divided(x - x.mean(axis=0), x.std(axis=0))
+    x = divided(x, xp.linalg.norm(x, axis=1).max())
+    # `dataclasses.replace` passes standardised features back in, and they must keep their bits.
     return xp.where(xp.abs(x - features).max() < 1e-9, features, x)

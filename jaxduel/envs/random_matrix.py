@@ -9,15 +9,15 @@ import numpy as np
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Spec
-from jaxduel.core.matrices import Timeline, library
-from jaxduel.core.pytree import static
+from jaxduel.core.matrices import Timeline, array_module
+from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
-from jaxduel.envs.preferences import MatrixState, Preferences
+from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
 KINDS = ("bradley_terry", "condorcet")
 
 
-class RandomMatrix(Preferences):
+class RandomMatrix(MatrixEnvironment):
     """Each run draws its own matrix, which has a Condorcet winner and then stays fixed.
 
     The winner is uniform, and its lead over each other arm is uniform from `min_gap` to
@@ -30,14 +30,14 @@ class RandomMatrix(Preferences):
             pair on its own, so they form cycles.
         winner: What makes an arm best, as in `Matrix`.
         regret: What a duel costs, as in `Matrix`.
-        min_gap: The least lead of the winner.
-        max_gap: Its greatest lead; below ½.
+        min_gap: The least lead of the winner; at least 10⁻⁶.
+        max_gap: Its greatest lead; at most 0.499.
     """
 
     n_arms: int = static(10)
     kind: str = static("bradley_terry")
     winner: str = static("condorcet")
-    regret_kind: str = static("average", option="regret")
+    regret_kind: str = renamed_static("average", option="regret")
     _: dataclasses.KW_ONLY
     min_gap: float = 0.05
     max_gap: float = 0.4
@@ -50,7 +50,7 @@ class RandomMatrix(Preferences):
     def spec(self, horizon: int) -> Spec:
         return Spec(self.n_arms, horizon)
 
-    def timeline(self, horizon: int) -> Timeline:
+    def _timeline(self, horizon: int) -> Timeline:
         raise ValueError(
             "RandomMatrix draws another matrix for each run, and none of them changes; "
             "take a run's from jaxduel.rollout(...).env_state.p"
@@ -78,14 +78,14 @@ def check_family(kind: str, min_gap: float, max_gap: float) -> None:
 
 
 def matrix_with_gaps(kind: str, gaps: Any, leads: Any) -> Any:
-    """`[..., K, K]` whose winner, the arm with gap 0, has these `[..., K]` gaps over the others.
+    """`[..., K, K]` matrices in which the arm with gap 0 leads the others by `[..., K]` gaps.
 
     The kind "condorcet" takes the other pairs' leads from above the diagonal of `leads`.
     """
-    xp = library(gaps)
+    xp = array_module(gaps)
     row, column = gaps[..., :, None], gaps[..., None, :]
     if kind == "bradley_terry":
-        # σ(x − y), for the strengths x and y that trail the winner's by these gaps.
+        # This is σ(x − y), for the strengths x and y that the two arms' gaps imply.
         return 0.5 + (column - row) / (1 - 4 * (row * column))
     upper = leads * np.triu(np.ones(leads.shape[-2:], bool), 1)
     return 0.5 + xp.where((row == 0) | (column == 0), column - row, upper - upper.swapaxes(-1, -2))

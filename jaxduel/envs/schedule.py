@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxduel.core import checks
 
-MAX_PHASES = 100_000  # of those that we generate
-# Up to here, comparing with every change point beats a binary search.
+MAX_PHASES = 100_000  # for `n_phases`; a user's own list of matrices may be longer
+# Up to this many phases, comparing with every change point is faster than a binary search.
 _MAX_COMPARED = 256
 
 
@@ -56,22 +56,19 @@ def check_phases_fit(n_phases: int, change_points: Any, horizon: int) -> None:
         )
 
 
-def equal_phase_start(phase: Any, n_phases: int, horizon: int) -> Any:
-    """Where the horizon does not divide, the first phases are one round longer."""
-    length, n_longer = divmod(horizon, n_phases)
-    return phase * length + phase - (phase - n_longer) * (phase > n_longer)
-
-
 def phase_starts(n_phases: int, change_points: Any, horizon: int) -> np.ndarray:
-    """`[n_phases]` first rounds, on the host."""
+    """The first round of each phase, on the host. Without change points, phases are equal."""
     if change_points is None:
-        return equal_phase_start(np.arange(n_phases), n_phases, horizon)
+        length, n_longer = divmod(horizon, n_phases)  # the first phases are one round longer
+        phases = np.arange(n_phases)
+        return phases * length + np.minimum(phases, n_longer)
     return np.append(0, change_points)
 
 
 def phase_at(t: jax.Array, n_phases: int, change_points: Any, horizon: int) -> jax.Array:
+    """The phase that round `t` is in, by the rule of `phase_starts`."""
     if change_points is None:
-        # Not t * n_phases // horizon, which overflows int32.
+        # The simpler t * n_phases // horizon would overflow int32.
         length, n_longer = divmod(horizon, n_phases)
         rounds = jnp.asarray(t, jnp.int32)
         among_longer = jax.lax.div(rounds, np.int32(length + 1))

@@ -10,19 +10,23 @@ import numpy as np
 from jaxduel.core import checks
 from jaxduel.core.contract import Spec
 from jaxduel.core.matrices import Timeline, preference_matrices
-from jaxduel.core.pytree import static
+from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
 from jaxduel.envs import schedule
-from jaxduel.envs.preferences import MatrixState, Preferences
+from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
 
-class Switching(Preferences):
+class Switching(MatrixEnvironment):
     """One preference matrix for each phase; regret is against the winner of the round.
+
+    A horizon that would leave a phase without a round is refused. The trace "winner" has each
+    round's best arm.
 
     Attributes:
         matrices: `[S, K, K]`, or a list of S matrices as `Matrix` takes them. They are copied.
+            DataFrames that name the same arms are paired by name.
         change_points: The first round of each phase after the first: S − 1 rising rounds. By
-            default the phases share the horizon equally.
+            default the phases are equal, and the first ones take any rounds left over, one each.
         winner: What makes an arm best, as in `Matrix`.
         regret: What a duel costs, as in `Matrix`.
     """
@@ -30,7 +34,7 @@ class Switching(Preferences):
     matrices: Any
     change_points: Any = None
     winner: str = static("condorcet")
-    regret_kind: str = static("average", option="regret")
+    regret_kind: str = renamed_static("average", option="regret")
     _gaps: Any = dataclasses.field(init=False, repr=False)  # [S, K], shared by all seeds
 
     def __post_init__(self) -> None:
@@ -51,7 +55,7 @@ class Switching(Preferences):
         schedule.check_phases_fit(len(self.matrices), self.change_points, horizon)
         return spec
 
-    def timeline(self, horizon: int) -> Timeline:
+    def _timeline(self, horizon: int) -> Timeline:
         self.spec(horizon)
         starts = schedule.phase_starts(len(self.matrices), self.change_points, horizon)
         return Timeline(starts, np.asarray(self.matrices, float).__getitem__)

@@ -1,11 +1,22 @@
-"""What the papers prove: constants, regret bounds and reductions."""
+"""What the papers prove: constants, regret bounds, measures of change and a reduction.
+
+Each bound and rate returns a curve: a function from an array of rounds t to its value at horizon t.
+"""
 
 from jaxduel.theory.bounds import (
+    anaconda_switch_rate,
+    anaconda_variation_rate,
+    dex3s_switch_rate,
+    dex3s_variation_rate,
     duel_lower_bound,
+    kolpaczki_rate,
     maxinp_bound,
+    metaswift_rate,
     stad_bound,
     stad_plus_plus_bound,
     subset_lower_bound,
+    switch_lower_bound,
+    variation_lower_bound,
 )
 from jaxduel.theory.constants import (
     kappa,
@@ -14,16 +25,6 @@ from jaxduel.theory.constants import (
     stad_plus_plus_constants,
 )
 from jaxduel.theory.measures import nonstationarity
-from jaxduel.theory.rates import (
-    anaconda_switch_rate,
-    anaconda_variation_rate,
-    dex3s_switch_rate,
-    dex3s_variation_rate,
-    kolpaczki_rate,
-    metaswift_rate,
-    switch_lower_bound,
-    variation_lower_bound,
-)
 from jaxduel.theory.reduction import gumbel_reduction
 from jaxduel.theory.transitivity import satisfies_sst, satisfies_sti
 from jaxduel.theory.von_neumann import von_neumann_winner

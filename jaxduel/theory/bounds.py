@@ -1,7 +1,8 @@
-"""The regret bounds of Saha (2021), as curves: the value at round t is the bound at horizon t.
+"""The two papers' regret bounds and rates, as curves: functions of an array of rounds.
 
-Upper bounds take the keywords of `maxinp_constants`, and hold for the `from_theory` policies,
-not for the defaults. Lower bounds hold on a worst-case problem, not on every one.
+A curve's value at round t is the bound at horizon t, or NaN where the theorem does not apply.
+Theorem numbers are those of Saha (2021). The rates are from the table on the poster of Kleine
+Buening and Saha (2023), which gives no constants and hides logarithms.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxduel.core.checks import check_number
+from jaxduel.core.checks import check_integer, check_number
 from jaxduel.core.contract import Spec
 from jaxduel.theory import constants
 
@@ -19,7 +20,15 @@ Curve = Callable[[ArrayLike], np.ndarray]
 
 
 def maxinp_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
-    """Theorem 3, with probability 1 - 2δ: t0 + 2η·√(2dT·log((4·t0 + T)/d))."""
+    """Theorem 3 of Saha (2021): t0 + 2η·√(2dT·log((4·t0 + T)/d)).
+
+    It bounds the regret of `MaxInP.from_theory` with probability 1 − 2δ.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        delta: The theorem's δ.
+        **options: The other keywords of `maxinp_constants`.
+    """
     slope, _, t0 = constants.maxinp_constants(spec, delta=delta, **options)
     dim = constants.feature_dim(spec)
 
@@ -31,33 +40,16 @@ def maxinp_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
 
 
 def stad_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
-    """Theorem 5, with probability 1 - δ: t0 + 4η·√(2d·log(4·t0·T/d))·√(T·log T) + 2√T."""
-    return _stagewise(spec, constants.stad_constants(spec, delta=delta, **options), delta)
+    """Theorem 5 of Saha (2021): t0 + 4η·√(2d·log(4·t0·T/d))·√(T·log T) + 2√T.
 
+    It bounds the regret of `StaD.from_theory` with probability 1 − δ.
 
-def stad_plus_plus_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
-    """Theorem 12. The paper gives only its order; this is Theorem 5's formula at δ/q."""
-    chosen = constants.stad_plus_plus_constants(spec, delta=delta, **options)
-    return _stagewise(spec, chosen, delta / spec.subset_size)
-
-
-def duel_lower_bound(spec: Spec, *, gamma: float = 1.0) -> Curve:
-    """Theorem 10: (γ/2)·√(2dT), and NaN below T = d². The paper gives γ no value."""
-    dim = constants.feature_dim(spec)
-    check_number("gamma", gamma, above=0)
-    return _curve(lambda rounds: gamma / 2 * np.sqrt(2 * dim * rounds), first_round=dim**2)
-
-
-def subset_lower_bound(spec: Spec) -> Curve:
-    """Theorem 11, for any q, with the constant of its proof: √(dT) / (32·√90)."""
-    dim = constants.feature_dim(spec)
-    if dim < 2:
-        raise ValueError("Theorem 11 needs at least 2 features, and this spec has dim=1")
-    first_round = max(1, dim / (90 * 0.8**2))  # the proof needs its gap ¼·√(d/(90T)) ≤ 0.2
-    return _curve(lambda rounds: np.sqrt(dim * rounds) / (32 * math.sqrt(90)), first_round)
-
-
-def _stagewise(spec: Spec, chosen: constants.Constants, delta: float) -> Curve:
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        delta: The theorem's δ.
+        **options: The other keywords of `maxinp_constants`.
+    """
+    chosen = constants.stad_constants(spec, delta=delta, **options)
     dim, t0 = constants.feature_dim(spec), float(chosen.explore_rounds)
 
     def bound(rounds: np.ndarray) -> np.ndarray:
@@ -66,6 +58,133 @@ def _stagewise(spec: Spec, chosen: constants.Constants, delta: float) -> Curve:
         return t0 + 4 * eta * width * np.sqrt(rounds * np.log(rounds)) + 2 * np.sqrt(rounds)
 
     return _curve(bound)
+
+
+def stad_plus_plus_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
+    """Theorem 12 of Saha (2021), which gives only the order; this is `stad_bound` at δ/q.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        delta: The theorem's δ.
+        **options: The other keywords of `maxinp_constants`.
+    """
+    return stad_bound(spec, delta=constants.delta_per_arm(spec, delta), **options)
+
+
+def duel_lower_bound(spec: Spec, *, gamma: float = 1.0) -> Curve:
+    """Theorem 10 of Saha (2021): (γ/2)·√(2dT) on the worst problem, and NaN below T = d².
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        gamma: γ. The paper gives it no value, so the default shows only the shape.
+    """
+    dim = constants.feature_dim(spec)
+    check_number("gamma", gamma, above=0)
+    return _curve(lambda rounds: gamma / 2 * np.sqrt(2 * dim * rounds), first_round=dim**2)
+
+
+def subset_lower_bound(spec: Spec) -> Curve:
+    """Theorem 11 of Saha (2021), with its proof's constant: √(dT)/(32·√90) on the worst problem.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`, with any q and at least 2 features.
+    """
+    dim = constants.feature_dim(spec)
+    if dim < 2:
+        raise ValueError("Theorem 11 needs at least 2 features, and this spec has dim=1")
+    first_round = max(1, dim / (90 * 0.8**2))  # the proof needs its gap ¼·√(d/(90T)) ≤ 0.2
+    return _curve(lambda rounds: np.sqrt(dim * rounds) / (32 * math.sqrt(90)), first_round)
+
+
+def anaconda_switch_rate(spec: Spec, switches: int) -> Curve:
+    """ANACONDA's rate K·√(ST), without constants or logarithms.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        switches: S, the winner switches; or, under SST and STI, the significant switches.
+    """
+    return _by_switches(spec.n_arms, switches)
+
+
+def anaconda_variation_rate(spec: Spec, variation: float) -> Curve:
+    """ANACONDA's rate Ṽ^⅓·(KT)^⅔ under SST and STI, without constants or logarithms.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        variation: Ṽ, the winner variation.
+    """
+    return _by_variation(spec.n_arms ** (2 / 3), variation)
+
+
+def metaswift_rate(spec: Spec, switches: int) -> Curve:
+    """The rate √(KST) of Suk and Agarwal under SST and STI, without constants or logarithms.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        switches: S, the significant switches.
+    """
+    return _by_switches(spec.n_arms**0.5, switches)
+
+
+def dex3s_switch_rate(spec: Spec, switches: int) -> Curve:
+    """The rate √(KST) of Saha and Gupta, without constants or logarithms.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        switches: S, the preference switches, which the policy must be told.
+    """
+    return _by_switches(spec.n_arms**0.5, switches)
+
+
+def dex3s_variation_rate(spec: Spec, variation: float) -> Curve:
+    """The rate (KV)^⅓·T^⅔ of Saha and Gupta, without constants or logarithms.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        variation: V, the total variation, which the policy must be told.
+    """
+    return _by_variation(spec.n_arms ** (1 / 3), variation)
+
+
+def kolpaczki_rate(spec: Spec, switches: int) -> Curve:
+    """The rate K·√(ST) of Kolpaczki, Bengs and Hüllermeier, without constants or logarithms.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        switches: S, the preference switches, which the policy must be told.
+    """
+    return _by_switches(spec.n_arms, switches)
+
+
+def switch_lower_bound(spec: Spec, switches: int) -> Curve:
+    """The lower bound √(KST) on the worst problem, without its constant.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        switches: S, the winner switches.
+    """
+    return _by_switches(spec.n_arms**0.5, switches)
+
+
+def variation_lower_bound(spec: Spec, variation: float) -> Curve:
+    """The lower bound (KṼ)^⅓·T^⅔ on the worst problem, without its constant.
+
+    Args:
+        spec: The problem, from `env.spec(horizon)`.
+        variation: Ṽ, the winner variation.
+    """
+    return _by_variation(spec.n_arms ** (1 / 3), variation)
+
+
+def _by_switches(factor: float, switches: int) -> Curve:
+    check_integer("switches", switches, at_least=0)
+    # A fixed matrix still has to be learnt, so zero switches count as one.
+    return lambda rounds: factor * np.sqrt(max(switches, 1) * np.asarray(rounds, float))
+
+
+def _by_variation(factor: float, variation: float) -> Curve:
+    check_number("variation", variation, at_least=0)
+    return lambda rounds: factor * np.cbrt(variation * np.asarray(rounds, float) ** 2)
 
 
 def _curve(formula: Callable[[np.ndarray], np.ndarray], first_round: float = 1) -> Curve:

@@ -13,15 +13,26 @@ MAX_THETA_NORM = 50.0  # t0 grows as exp(8·norm), and soon leaves float64
 
 
 class Constants(NamedTuple):
-    """What a theorem asks of its algorithm."""
+    """What a theorem asks of its algorithm.
+
+    Attributes:
+        kappa: κ, the least slope of the sigmoid.
+        eta: η, the number of widths in a confidence bound.
+        explore_rounds: t0, the number of random duels at the start, rounded up. It is often far
+            past the horizon.
+    """
 
     kappa: float
     eta: float
-    explore_rounds: int  # t0, rounded up; often far past the horizon
+    explore_rounds: int
 
 
 def kappa(theta_norm: float = 1.0) -> float:
-    """The least slope of the sigmoid at (x - y)·θ, for ‖x - y‖ ≤ 2 and ‖θ - θ*‖ ≤ 1."""
+    """The least slope of the sigmoid at (x − y)·θ, for ‖x − y‖ ≤ 2 and θ within 1 of the true θ.
+
+    Args:
+        theta_norm: A bound on the norm of the true θ. The slope is σ′(2·(`theta_norm` + 1)).
+    """
     check_number("theta_norm", theta_norm, at_least=0, at_most=MAX_THETA_NORM)
     return 1 / (2 * math.cosh(float(theta_norm) + 1)) ** 2
 
@@ -35,15 +46,16 @@ def maxinp_constants(
     c1: float = 1.0,
     c2: float = 1.0,
 ) -> Constants:
-    """The constants of Theorem 3, for MaxInP.
+    """κ, η and t0 of Theorem 3 of Saha (2021), for MaxInP.
 
     Args:
         spec: The problem, from `env.spec(horizon)`. It must have features.
         delta: The theorem's δ.
-        theta_norm: A bound on ‖θ*‖. The paper assumes 1.
-        min_eigenvalue: λ_min of B = E[(x - y)(x - y)ᵀ]. The default, 2/(d + 2), is that of
-            arms uniform in the unit ball.
-        c1, c2: The universal constants in t0, to which the paper gives no value.
+        theta_norm: A bound on the norm of the true θ. The paper assumes 1.
+        min_eigenvalue: The least eigenvalue of `E[(x − y)(x − y)ᵀ]`. The default, 2/(d + 2), is
+            that of arms uniform in the unit ball.
+        c1: The universal constant on √d in t0, to which the paper gives no value.
+        c2: The same, on √log(1/δ).
     """
     dim, eigenvalue = _checked(spec, delta, min_eigenvalue, c1, c2)
     slope = kappa(theta_norm)
@@ -60,8 +72,21 @@ def stad_constants(
     c1: float = 1.0,
     c2: float = 1.0,
 ) -> Constants:
-    """The constants of Lemma 4 and Theorem 5, for Sta'D. See `maxinp_constants`."""
-    return _stagewise(spec, 1, delta, theta_norm, min_eigenvalue, c1, c2)
+    """κ, η and t0 of Lemma 4 and Theorem 5 of Saha (2021), for Sta'D.
+
+    Args:
+        spec: As in `maxinp_constants`.
+        delta: As in `maxinp_constants`.
+        theta_norm: As in `maxinp_constants`.
+        min_eigenvalue: As in `maxinp_constants`.
+        c1: As in `maxinp_constants`.
+        c2: As in `maxinp_constants`.
+    """
+    dim, eigenvalue = _checked(spec, delta, min_eigenvalue, c1, c2)
+    slope = kappa(theta_norm)
+    eta = float(gap_radius(spec.horizon, spec.n_arms, slope, delta))
+    target = 8 / slope**4 * (dim**2 + math.log(3 / delta))  # the paper's Λ
+    return Constants(slope, eta, _rounds_to_reach(target, dim, eigenvalue, delta / 2, c1, c2))
 
 
 def stad_plus_plus_constants(
@@ -73,12 +98,22 @@ def stad_plus_plus_constants(
     c1: float = 1.0,
     c2: float = 1.0,
 ) -> Constants:
-    """The constants of Theorem 12, for Sta'D++. See `maxinp_constants`.
+    """κ, η and t0 of Theorem 12 of Saha (2021), for Sta'D++. They are Sta'D's at δ/q.
 
-    They are Sta'D's at δ/q. Λ is Lemma 15's, which has the q that the theorem leaves out.
+    Λ has log(3q/δ), as in Lemma 15. The theorem refers to Lemma 4's Λ, which has no q.
+
+    Args:
+        spec: As in `maxinp_constants`.
+        delta: As in `maxinp_constants`.
+        theta_norm: As in `maxinp_constants`.
+        min_eigenvalue: As in `maxinp_constants`.
+        c1: As in `maxinp_constants`.
+        c2: As in `maxinp_constants`.
     """
-    feature_dim(spec)
-    return _stagewise(spec, spec.subset_size, delta, theta_norm, min_eigenvalue, c1, c2)
+    delta = delta_per_arm(spec, delta)
+    return stad_constants(
+        spec, delta=delta, theta_norm=theta_norm, min_eigenvalue=min_eigenvalue, c1=c1, c2=c2
+    )
 
 
 def policy_options(constants: Constants, spec: Spec) -> dict[str, Any]:
@@ -98,7 +133,7 @@ def ellipsoid_radius(rounds: Any, dim: int, slope: float, delta: float) -> Any:
 
 
 def gap_radius(rounds: Any, n_arms: int, slope: float, delta: float) -> Any:
-    """Lemma 4's bound on the error of a score gap, in widths."""
+    """Lemma 4's bound on the error of a score gap, as a multiple of its width."""
     return 3 / (2 * slope) * np.sqrt(2 * np.log(3.0 * rounds * n_arms / delta))
 
 
@@ -110,26 +145,17 @@ def feature_dim(spec: Spec) -> int:
     return spec.dim
 
 
-def _stagewise(
-    spec: Spec,
-    shares: int,
-    delta: float,
-    theta_norm: float,
-    min_eigenvalue: float | None,
-    c1: float,
-    c2: float,
-) -> Constants:
-    dim, eigenvalue = _checked(spec, delta, min_eigenvalue, c1, c2)
-    slope, share = kappa(theta_norm), delta / shares
-    eta = float(gap_radius(spec.horizon, spec.n_arms, slope, share))
-    target = 8 / slope**4 * (dim**2 + math.log(3 / share))
-    return Constants(slope, eta, _rounds_to_reach(target, dim, eigenvalue, share / 2, c1, c2))
+def delta_per_arm(spec: Spec, delta: float) -> float:
+    """δ/q, at which Sta'D's results become those of Sta'D++."""
+    feature_dim(spec)
+    check_number("delta", delta, above=0, at_most=1)
+    return delta / spec.subset_size
 
 
 def _rounds_to_reach(
     target: float, dim: int, eigenvalue: float, delta: float, c1: float, c2: float
 ) -> int:
-    """Random duels after which λ_min(V) ≥ `target` with probability 1 - δ."""
+    """The number of random duels after which λ_min(V) ≥ `target` with probability 1 - δ."""
     spread = (c1 * math.sqrt(dim) + c2 * math.sqrt(-math.log(delta))) / eigenvalue
     return math.ceil(2 * spread**2 + 4 * target / eigenvalue)
 
@@ -137,7 +163,7 @@ def _rounds_to_reach(
 def _checked(
     spec: Spec, delta: float, min_eigenvalue: float | None, c1: float, c2: float
 ) -> tuple[int, float]:
-    """The dimension and λ_min(B)."""
+    """Checks the options, and returns d and the least eigenvalue."""
     dim = feature_dim(spec)
     check_number("delta", delta, above=0, at_most=1)
     check_number("c1", c1, at_least=0)

@@ -1,51 +1,74 @@
 """The five measures of non-stationarity of Kleine Buening and Saha (2023)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment
-from jaxduel.core.matrices import ROUNDING, Timeline, check_square, preference_matrices, symmetrised
+from jaxduel.core.matrices import (
+    ROUNDING,
+    HasTimeline,
+    Timeline,
+    check_square,
+    preference_matrices,
+    symmetrised,
+)
 from jaxduel.core.winners import require_condorcet_winner
-from jaxduel.theory.significance import RunningSums, significant_rounds
 
-_CELLS_A_BLOCK = 2**16  # stays in a core's cache
+_CELLS_A_BLOCK = 2**16  # this many probabilities fit in a core's cache
 _MAX_SUMS = 200_000_000  # 1.6 GB
-_TIE = 1e-12  # what float64 can leave of a lead at a crossing
+_TIE = 1e-12  # where two arms cross, float64 rounding can leave one this far ahead
+_SPLIT = 4  # the search for significant switches splits a range of rounds into this many
+_FIRST_PARTS, _LAST_PARTS = np.divmod(np.arange(_SPLIT**2), _SPLIT)
+
+# Maps arrays of rounds and of arms to the sum of each arm's gaps before its round.
+RunningSums = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Nonstationarity(NamedTuple):
-    """How much a sequence of matrices changes. a*_t is the Condorcet winner of round t."""
+    """How much a sequence of matrices changes. `w_t` is the Condorcet winner of round t.
 
-    preference_switches: int  # rounds whose matrix differs from the last
-    winner_switches: int  # rounds whose winner differs from the last
-    significant_switches: int  # times that every arm has had significant regret since the last
-    total_variation: float  # Σ_t max_ab |P_t[a, b] − P_t−1[a, b]|
-    winner_variation: float  # Σ_t max_a |P_t[a*_t, a] − P_t−1[a*_t, a]|
-    significant_rounds: tuple[int, ...]  # the first round after each significant switch
+    Attributes:
+        preference_switches: The number of rounds whose matrix differs from the one before.
+        winner_switches: The number of rounds whose winner differs from the one before.
+        significant_switches: The length of `significant_rounds`.
+        total_variation: `Σ_t max_ab |P_t[a, b] − P_t−1[a, b]|`.
+        winner_variation: `Σ_t max_a |P_t[w_t, a] − P_t−1[w_t, a]|`.
+        significant_rounds: Each is the first round of the run before which every arm has had
+            significant regret, counting from the previous such round, or from round 0.
+    """
+
+    preference_switches: int
+    winner_switches: int
+    significant_switches: int
+    total_variation: float
+    winner_variation: float
+    significant_rounds: tuple[int, ...]
 
 
 def nonstationarity(matrices: Any, horizon: int | None = None) -> Nonstationarity:
-    """The five measures, exactly. Every round needs a Condorcet winner, or a tie for that title.
+    """The five measures of change of Kleine Buening and Saha (2023), computed exactly.
 
-    An arm has significant regret on rounds s₁ < s₂ if its gaps there sum to √(K(s₂ − s₁)) or
-    more. In a tie, the winner of the round before stays the winner while no arm beats it.
+    An arm has significant regret on the rounds from s₁ to s₂ > s₁ if its gaps there sum to
+    √(K(s₂ − s₁)) or more. If the top arms tie, the previous winner stays the winner while no arm
+    beats it; a tie at the start goes to the first clear winner. A round in which every arm is
+    beaten is an error.
 
     Args:
         matrices: `[T, K, K]`, one for each round; or a `Matrix`, `Switching` or `Drifting`.
         horizon: The number of rounds, for an environment.
     """
     timeline, horizon = _timeline(matrices, horizon)
-    n_stretches, n_arms = len(timeline.starts), timeline.matrices(slice(1)).shape[-1]
-    if n_stretches * n_arms > _MAX_SUMS:
+    n_phases, n_arms = len(timeline.starts), timeline.matrices(slice(1)).shape[-1]
+    if n_phases * n_arms > _MAX_SUMS:
         raise ValueError(
-            f"{n_stretches:,} different matrices of {n_arms} arms are past the limit of "
+            f"{n_phases:,} different matrices of {n_arms} arms are past the limit of "
             f"{_MAX_SUMS:,} for their product; use a shorter horizon"
         )
-    edges = _edges(timeline.starts, horizon)
-    sums = np.zeros((n_stretches + 1, n_arms))
+    edges = np.arange(horizon + 1) if n_phases == horizon else np.append(timeline.starts, horizon)
+    sums = np.zeros((n_phases + 1, n_arms))
     preference_switches, winner_switches, total_variation, winner_variation = 0, 0, 0.0, 0.0
     for block, p, winners in _blocks(timeline, n_arms):
         change = np.abs(p[1:] - p[:-1])
@@ -66,11 +89,11 @@ def nonstationarity(matrices: Any, horizon: int | None = None) -> Nonstationarit
 
 def _timeline(source: Any, horizon: int | None) -> tuple[Timeline, int]:
     if isinstance(source, Environment):
-        if not hasattr(source, "timeline"):
+        if not isinstance(source, HasTimeline):
             raise ValueError(f"{type(source).__name__} has no preference matrices to measure")
         if horizon is None:
             raise ValueError("an environment needs a horizon: nonstationarity(env, horizon)")
-        return source.timeline(source.spec(horizon).horizon), int(horizon)
+        return source._timeline(source.spec(horizon).horizon), int(horizon)
     is_stack = len(getattr(source, "shape", ())) == 3 and len(source) > 0
     stack = np.asarray(source) if is_stack else preference_matrices(source, "round")
     check_square(stack.shape[1:], "each round's matrix")
@@ -87,6 +110,7 @@ def _timeline(source: Any, horizon: int | None) -> tuple[Timeline, int]:
         valid = (p >= 0) & (p <= 1) & (np.abs(p + p.swapaxes(1, 2) - 1) <= ROUNDING)
         if not valid.all():
             t = range(len(stack))[block][np.argmin(valid.all(axis=(1, 2)))]
+            # This raises the error that names the cell.
             symmetrised(stack[t].astype(float), lambda i, j: f"matrices[{t}][{i}, {j}]")
         return 0.5 + (p - p.swapaxes(1, 2)) / 2
 
@@ -94,11 +118,11 @@ def _timeline(source: Any, horizon: int | None) -> tuple[Timeline, int]:
 
 
 def _blocks(timeline: Timeline, n_arms: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Slices of the stretches, with their matrices and winners, each led by the one before."""
-    n_stretches, height = len(timeline.starts), max(1, _CELLS_A_BLOCK // n_arms**2)
+    """Slices of phases, with their matrices and winners, preceded by those of the phase before."""
+    n_phases, height = len(timeline.starts), max(1, _CELLS_A_BLOCK // n_arms**2)
     before, winner = timeline.matrices(slice(1)), None
-    for begin in range(0, n_stretches, height):
-        block = slice(begin, min(begin + height, n_stretches))
+    for begin in range(0, n_phases, height):
+        block = slice(begin, min(begin + height, n_phases))
         p = np.concatenate([before, timeline.matrices(block)])
         winners = _winners(p[1:], winner, timeline.starts[block], begin)
         yield block, p, np.append(winners[0] if winner is None else winner, winners)
@@ -106,29 +130,26 @@ def _blocks(timeline: Timeline, n_arms: int) -> Iterator[tuple[slice, np.ndarray
 
 
 def _winners(
-    p: np.ndarray, incumbent: int | None, rounds: np.ndarray | range, first: int
+    p: np.ndarray, previous: int | None, rounds: np.ndarray | range, first: int
 ) -> np.ndarray:
+    """The winner of each matrix in `p`, whose phases count from `first` and begin at `rounds`."""
     n_beaten = np.einsum("tij->ti", p > 0.5 + _TIE, dtype=np.int16)
     winners = n_beaten.argmax(axis=1)
     is_strict = n_beaten[np.arange(len(p)), winners] == p.shape[-1] - 1
-    if incumbent is None:  # a tie at the start goes to the first clear winner
-        incumbent = winners[np.argmax(is_strict)]
+    if previous is None:  # a tie at the start goes to the first clear winner
+        previous = winners[np.argmax(is_strict)]
     for i in np.flatnonzero(~is_strict):
         unbeaten = p[i].min(axis=1) >= 0.5 - ROUNDING
         if not unbeaten.any():
             phase = "" if rounds[i] == first + i else f"phase {first + i} from "
             require_condorcet_winner(p[i], f"the matrix of {phase}round {rounds[i]}")
-        holder = winners[i - 1] if i else incumbent
-        winners[i] = holder if unbeaten[holder] else np.argmax(unbeaten)
+        before = winners[i - 1] if i else previous
+        winners[i] = before if unbeaten[before] else np.argmax(unbeaten)
     return winners
 
 
-def _edges(starts: np.ndarray | range, horizon: int) -> np.ndarray:
-    return np.arange(horizon + 1) if len(starts) == horizon else np.append(starts, horizon)
-
-
 def _running_sums(edges: np.ndarray, sums: np.ndarray) -> RunningSums:
-    """Within a stretch the gaps are constant, so the sums at its edges give all the others."""
+    """Within a phase the gaps are constant, so the sums at its edges give all the others."""
     if len(edges) == edges[-1] + 1:
         return lambda t, arm: sums[t, arm]
 
@@ -138,3 +159,52 @@ def _running_sums(edges: np.ndarray, sums: np.ndarray) -> RunningSums:
         return before + (sums[i + 1, arm] - before) * (t - edges[i]) / (edges[i + 1] - edges[i])
 
     return interpolated
+
+
+def significant_rounds(sums: RunningSums, n_arms: int, horizon: int) -> list[int]:
+    """The rounds of the significant switches. Each is sought in a window that grows."""
+    rounds, begin, window = [], 0, _SPLIT
+    end = horizon - 1  # a switch comes after the intervals that cause it, and within the run
+    while True:
+        last = _first_round_all_significant(sums, n_arms, begin, min(begin + window, end))
+        if last is not None:
+            begin, window = last + 1, 2 * (last + 1 - begin)
+            rounds.append(begin)
+        elif begin + window < end:
+            window *= _SPLIT
+        else:
+            return rounds
+
+
+def _first_round_all_significant(
+    sums: RunningSums, n_arms: int, begin: int, end: int
+) -> int | None:
+    """The least s by which each arm has begin ≤ s₁ < s₂ ≤ s < end with Σ gap ≥ √(K(s₂ − s₁)).
+
+    This is a branch and bound. A candidate is an arm with two ranges of `size` rounds, one for s₁
+    from `first` and one for s₂ from `last`. Gaps are never negative, so none of its intervals sums
+    to more than the widest, and none has a lower threshold than the narrowest. If that sum misses
+    that threshold, the candidate is dropped. The others are split until `size` is 1.
+    """
+    size = 1
+    while size < end - begin:
+        size *= _SPLIT
+    earliest = np.full(n_arms, end)  # for each arm, the least s₂ found so far
+    arm, first, last = np.arange(n_arms), np.full(n_arms, begin), np.full(n_arms, begin)
+    while size > 1 and len(arm):
+        size //= _SPLIT
+        arm = np.repeat(arm, _SPLIT**2)
+        first = (first[:, None] + size * _FIRST_PARTS).ravel()
+        last = (last[:, None] + size * _LAST_PARTS).ravel()
+        kept = (first <= last) & (last < earliest[arm])
+        arm, first, last = arm[kept], first[kept], last[kept]
+
+        farthest = np.minimum(last + size, end) - 1
+        total = sums(farthest + 1, arm) - sums(first, arm)
+        met = (first < farthest) & (total >= np.sqrt(n_arms * (farthest - first)))
+        np.minimum.at(earliest, arm[met], farthest[met])
+
+        narrowest = np.maximum(last - (first + size - 1), 1)
+        kept = (total >= np.sqrt(n_arms * narrowest)) & (last < earliest[arm])
+        arm, first, last = arm[kept], first[kept], last[kept]
+    return int(earliest.max()) if earliest.max() < end else None

@@ -1,7 +1,4 @@
-"""The two transitivity assumptions, on the leads δ(a, b) = P[a, b] − ½.
-
-Each is asked of every three arms in which a beats b and b beats c; a tie asks nothing.
-"""
+"""Properties of a preference matrix. The lead of arm a over arm b is δ(a, b) = P[a, b] − ½."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +9,9 @@ from jaxduel.core.matrices import ROUNDING, preference_matrices, preference_matr
 
 
 def satisfies_sst(p: Any) -> bool:
-    """Strong stochastic transitivity: δ(a, c) ≥ max(δ(a, b), δ(b, c)), to within rounding.
+    """Whether strong stochastic transitivity holds: δ(a, c) ≥ max(δ(a, b), δ(b, c)).
+
+    With δ = P − ½, it tests every three arms in which a beats b and b beats c, to within 2×10⁻⁶.
 
     Args:
         p: One `[K, K]` matrix, or `[n, K, K]`, all of which must satisfy it.
@@ -21,7 +20,9 @@ def satisfies_sst(p: Any) -> bool:
 
 
 def satisfies_sti(p: Any) -> bool:
-    """The stochastic triangle inequality: δ(a, c) ≤ δ(a, b) + δ(b, c), to within rounding.
+    """Whether the stochastic triangle inequality holds: δ(a, c) ≤ δ(a, b) + δ(b, c).
+
+    With δ = P − ½, it tests every three arms in which a beats b and b beats c, to within 2×10⁻⁶.
 
     Args:
         p: One `[K, K]` matrix, or `[n, K, K]`, all of which must satisfy it.

@@ -8,9 +8,12 @@ from jaxduel.core.matrices import preference_matrix
 
 
 def von_neumann_winner(p: Any) -> np.ndarray:
-    """`[K]` weights of a mixture of arms that beats or ties every arm; one such, if there are many.
+    """The `[K]` weights of a mixture of arms that beats or ties every arm.
 
-    Where there is a Condorcet winner, it has all the weight.
+    A Condorcet winner has all the weight. If there are many such mixtures, it returns one.
+
+    Args:
+        p: A `[K, K]` preference matrix.
     """
     from scipy.optimize import linprog
 

@@ -22,7 +22,7 @@ FRAMES = reference.bradley_terry([[2, 1.4, 0, -1], [0, 1.3, 2.1, 0.3], [0.1, -1,
 def test_regret_winners_and_timeline_equal_the_references(given_rounds, rounds):
     env, arms = Drifting(FRAMES, given_rounds), random_arms(4, 100)
     p, run = reference.drifting(FRAMES, rounds, 100), play(env, arms)
-    np.testing.assert_allclose(env.timeline(100).matrices(slice(None)), p, atol=1e-14)
+    np.testing.assert_allclose(env._timeline(100).matrices(slice(None)), p, atol=1e-14)
     np.testing.assert_allclose(run.regret, reference.regret(p, arms, "condorcet"), atol=1e-5)
     assert run.traces["winner"].tolist() == [reference.condorcet_winner(matrix) for matrix in p]
     assert 1 in run.traces["winner"]
@@ -53,7 +53,7 @@ def test_all_arms_may_cross_at_once(dtype):
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_bradley_terry_frames_always_have_a_winner(seed, n_arms):
     env = Drifting(jd.envs.random_switching(n_arms=n_arms, seed=seed).matrices)
-    assert jd.theory.satisfies_sst(env.timeline(20).matrices(slice(None)))
+    assert jd.theory.satisfies_sst(env._timeline(20).matrices(slice(None)))
 
 
 def test_the_path_is_refused_just_when_a_fine_grid_finds_no_winner():

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 import jaxduel as jd
-from jaxduel.envs.feedback import score_regret
+from jaxduel.envs.scores import score_regret
 from jaxduel.theory.constants import ellipsoid_radius
 from tests.reference.logistic import newton
 

@@ -1,0 +1,79 @@
+"""What the environments share in which every arm has a score: feedback and regret."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxduel.core import checks, random
+from jaxduel.core.contract import Environment, Feedback
+from jaxduel.core.subsets import first_occurrences
+
+# Each link is noise on the scores, under which a duel is won with chance σ(gap) or Φ(gap).
+LINKS = {
+    "logistic": random.gumbel,
+    "probit": lambda key, shape: random.normal(key, shape) * math.sqrt(0.5),
+}
+
+
+class ScoredEnvironment(Environment):
+    """A subclass has the fields `n_ranked` and `link`, and the round's `scores` in its state."""
+
+    if TYPE_CHECKING:  # real fields here would come before the subclass's own arguments
+
+        @property
+        def n_ranked(self) -> int: ...
+        @property
+        def link(self) -> str: ...
+
+    def respond(self, key: jax.Array, state: Any, arms: jax.Array) -> Feedback:
+        return rank_by_noisy_scores(key, state.scores, arms, self.n_ranked, self.link)
+
+    def regret(self, state: Any, arms: jax.Array) -> jax.Array:
+        return score_regret(state.scores, arms)
+
+    def diagnostics(self, state: Any) -> dict[str, jax.Array]:
+        return {"scores": state.scores}
+
+
+def rank_by_noisy_scores(
+    key: jax.Array, scores: jax.Array, arms: jax.Array, n_ranked: int, link: str
+) -> Feedback:
+    """Ranks a query by score plus noise, which is Plackett-Luce under the logistic link."""
+    utilities = scores[arms] + LINKS[link](key, arms.shape)
+    if arms.size == 2:
+        first_wins = utilities[0] >= utilities[1]
+        lost = (jnp.arange(2) == first_wins) & (arms[0] != arms[1])
+        return Feedback(lost.astype(jnp.int32))
+    is_first = first_occurrences(arms)
+    slots = jnp.arange(arms.size)
+    # ahead[i, j] says that slot j ranks before slot i. If rounding ties them, the earlier does.
+    ahead = (utilities > utilities[:, None]) | (
+        (utilities == utilities[:, None]) & (slots < slots[:, None])
+    )
+    ranks = jnp.sum(ahead & is_first, axis=1, dtype=jnp.int32)
+    # A repeated arm counts once, so each of its slots takes the rank of the first.
+    first_slot = (arms == arms[:, None]) & is_first
+    ranks = jnp.sum(jnp.where(first_slot, ranks, 0), axis=1, dtype=jnp.int32)
+    return Feedback(jnp.minimum(ranks, n_ranked))
+
+
+def score_regret(scores: jax.Array, arms: jax.Array) -> jax.Array:
+    """The best score minus the mean score of the distinct arms played."""
+    gaps = jnp.max(scores) - scores[arms]
+    if arms.size == 2:
+        return (gaps[0] + gaps[1]) / 2
+    is_first = first_occurrences(arms)
+    return jnp.sum(jnp.where(is_first, gaps, 0)) / jnp.sum(is_first)
+
+
+def finite_array(name: str, values: Any, legend: str) -> Any:
+    """A checked float64 copy of the user's array, whose axes `legend` names, as in "[K, d]"."""
+    array = checks.float_array(name, values, legend)
+    if array.ndim != len(legend.split(",")) or array.size == 0:
+        raise ValueError(f"{name} must have shape {legend} and not be empty, got {array.shape}")
+    checks.check_finite(name, array)
+    if not checks.is_traced(array):
+        array.flags.writeable = False
+    return array
