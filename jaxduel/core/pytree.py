@@ -1,7 +1,6 @@
 """The base of every policy, environment and model: a frozen dataclass that is a pytree."""
 
 import dataclasses
-import inspect
 import numbers
 from collections.abc import Callable, Iterable
 from functools import partial, wraps
@@ -62,7 +61,7 @@ class Pytree:
 
 
 def _with_option_names(init: Callable[..., None], renamed: dict[str, str]) -> Callable[..., None]:
-    """Wraps `init` to take, and to show, the option's name for each field in `renamed`."""
+    """Wraps `init` to take the option's name for each field in `renamed`."""
 
     @wraps(init)
     def wrapper(self: Pytree, *args: Any, **given: Any) -> None:
@@ -70,9 +69,6 @@ def _with_option_names(init: Callable[..., None], renamed: dict[str, str]) -> Ca
         fields = {field: given.pop(name) for field, name in renamed.items() if name in given}
         init(self, *args, **(given | fields))
 
-    signature = inspect.signature(init)
-    shown = [p.replace(name=renamed.get(name, name)) for name, p in signature.parameters.items()]
-    vars(wrapper)["__signature__"] = signature.replace(parameters=shown)
     return wrapper
 
 

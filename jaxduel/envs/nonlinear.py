@@ -89,9 +89,9 @@ class _TestFunction(CubeEnvironment):
 class SixHumpCamel(_TestFunction):
     """Scores −log(f + 2.0316), for the six-hump camel function f, standardised.
 
-    Features are uniform in [−1, 1]², which stands for f's domain [−3, 3] × [−2, 2], so `dim` is
-    always 2. Feedback and regret are those of `Linear`. The problem is from Section 6 of Saha
-    (2021); the log, and standardising to mean 0 and variance 1, are our choices.
+    Features are uniform in [−1, 1]², which stands for f's domain [−3, 3] × [−2, 2]. Feedback and
+    regret are those of `Linear`. The problem is from Section 6 of Saha (2021); the log, and
+    standardising to mean 0 and variance 1, are our choices.
 
     Attributes:
         n_arms: K.
@@ -100,6 +100,7 @@ class SixHumpCamel(_TestFunction):
         n_ranked: As in `Linear`.
         link: As in `Linear`.
         log: If false, the score is −f, standardised. The best arms then nearly tie.
+        dim: Always 2, and not an option.
     """
 
     @staticmethod
@@ -121,6 +122,7 @@ class GoldsteinPrice(_TestFunction):
         n_ranked: As in `Linear`.
         link: As in `Linear`.
         log: If false, the score is −f, standardised. The best arms then nearly tie.
+        dim: Always 2, and not an option.
     """
 
     @staticmethod

@@ -24,7 +24,12 @@ def test_rankings_have_plackett_luce_chances_and_regret_is_in_scores():
 
 @pytest.mark.parametrize(
     ("scores", "message"),
-    [([[0, 1]], "shape"), (["a", "b"], "a number"), ([0, np.inf], "finite"), ([0], "at least 2")],
+    [
+        ([[0, 1]], "shape"),
+        (["a", "b"], "an array of numbers"),
+        ([0, np.inf], "finite"),
+        ([0], "at least 2"),
+    ],
 )
 def test_bad_scores_are_refused(scores, message):
     with pytest.raises(ValueError, match=message):

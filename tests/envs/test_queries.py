@@ -80,7 +80,7 @@ def test_a_run_holds_none_of_the_data():
         ({"labels": LABELS[1:]}, "got 15, 14 and 15"),
         ({"labels": np.where(np.arange(15) == 3, np.nan, 1)}, r"labels\[3\] is nan"),
         ({"labels": ["good"] * 15}, "labels must be an array of numbers"),
-        ({"features": FEATURES[:, 0]}, r"features must be \[documents, features\]"),
+        ({"features": FEATURES[:, 0]}, r"features must have shape \[documents, features\]"),
         ({"features": np.zeros((15, 1025))}, "limit of 1,024"),
         ({"query_ids": [1, None] + [2] * 13}, r"query_ids\[1\] is missing"),
         ({"link": "logit"}, "Did you mean 'logistic'"),

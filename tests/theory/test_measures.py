@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import jaxduel as jd
 from jaxduel.envs import Drifting, Switching, random_switching
 from jaxduel.theory import measures, nonstationarity
-from jaxduel.theory.significance import significant_rounds
+from jaxduel.theory.measures import significant_rounds
 from tests.reference import nonstationarity as reference
 
 P = np.array([[0.5, 0.9], [0.1, 0.5]])
