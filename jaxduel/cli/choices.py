@@ -9,6 +9,8 @@ import jaxduel as jd
 from jaxduel.cli import data_flags, default_policies
 from jaxduel.cli.advice import keywords_as_flags
 from jaxduel.config import catalogue
+from jaxduel.config.data_files import from_files, takes_phases
+from jaxduel.config.labels import numbered
 from jaxduel.config.specs import parse_spec
 from jaxduel.data.origin import Origin
 
@@ -41,7 +43,7 @@ def environments(
         cls = catalogue.find(jd.Environment, name)
         is_ours = cls in catalogue.shipped(jd.Environment).values()
         if not (is_ours and catalogue.missing_options(cls, {})):
-            env = catalogue.build(jd.Environment, name, options)
+            env = catalogue.construct(cls, options)
             chosen.append((catalogue.label(cls, options, env), env))
             continue
         if "function" in catalogue.missing_options(cls, {}):
@@ -53,19 +55,19 @@ def environments(
             raise ValueError(f"{min(twice)} is given both as a flag and in --env {text}")
         with keywords_as_flags():
             if takes_phases(cls, making):
-                env = from_phases(files, cls, {**options, **making})
+                env = from_files(cls, files, {**options, **making})
                 chosen.append((catalogue.label(cls, options, env), env))
                 continue
             listed = text.partition(":")[2].strip()
             suffix = f" ({listed})" if listed and len(specs) > 1 else ""
             for path, data in files:
-                chosen.append(
-                    (path.name + suffix, from_file(path, data, cls, {**options, **making}))
-                )
+                env = from_files(cls, [(path, data)], {**options, **making})
+                chosen.append((path.name + suffix, env))
     if not files_used:
         with keywords_as_flags():
             chosen = [(path.name, data.to_env(**making)) for path, data in files] + chosen
-    return _by_label(chosen)
+    labels, envs = zip(*chosen, strict=True)
+    return dict(zip(numbered(labels), envs, strict=True))
 
 
 def policies(
@@ -90,46 +92,5 @@ def warn_of_short_horizon(envs: Mapping[str, jd.Environment], horizon: int) -> N
             )
 
 
-def takes_phases(cls: type, options: Mapping[str, Any]) -> bool:
-    """Whether each file is a phase, rather than each period of one file."""
-    return "matrices" in catalogue.missing_options(cls, {}) and "period" not in options
-
-
-def from_file(path: Path, data: Any, cls: type, options: Mapping[str, Any]) -> jd.Environment:
-    of_data = data_flags.MAKING.keys() - catalogue.defaults(cls).keys()
-    making = {name: value for name, value in options.items() if name in of_data}
-    own = {name: value for name, value in options.items() if name not in making}
-    if cls is jd.envs.PlackettLuce:
-        own.setdefault("subset_size", 2)
-    env: jd.Environment = data.to_env(**catalogue.arguments(cls, own), **making)
-    if not isinstance(env, cls):
-        shipped = catalogue.shipped(jd.Environment).values()
-        made = next(base for base in type(env).__mro__ if base in shipped)
-        raise ValueError(
-            f"{path} holds data for --env {made.__name__.lower()}, not {cls.__name__.lower()}"
-        )
-    return env
-
-
-def from_phases(files: Sequence[tuple[Path, Any]], cls: type, options: Mapping[str, Any]) -> Any:
-    """One phase or frame for each file. DataFrames, so that names pair the arms across files."""
-    import pandas as pd
-
-    for path, data in files:
-        if data.kind != "matrix":
-            hint = "; period= makes phases of a log with dates" * (data.kind == "log")
-            raise ValueError(f"{path} holds no preference matrix, so it cannot be a phase{hint}")
-    matrices = [pd.DataFrame(data.matrix, data.names, data.names) for _, data in files]
-    return cls(**catalogue.arguments(cls, options), matrices=matrices)
-
-
 def _has_origin(env: jd.Environment) -> bool:
     return isinstance(getattr(env, "origin", None), Origin)
-
-
-def _by_label(chosen: Sequence[tuple[str, jd.Environment]]) -> dict[str, jd.Environment]:
-    labels = [label for label, _ in chosen]
-    return {
-        f"{label} #{labels[: i + 1].count(label)}" if label in labels[:i] else label: env
-        for i, (label, env) in enumerate(chosen)
-    }

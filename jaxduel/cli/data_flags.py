@@ -1,4 +1,4 @@
-"""The options of `jd.data.read` and of `to_env`, as flags and as keys of a sweep file."""
+"""The options of `jd.data.read` and of `to_env`, as flags. It imports no JAX."""
 
 import argparse
 import re

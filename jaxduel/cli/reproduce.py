@@ -3,14 +3,16 @@
 import argparse
 import contextlib
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jaxduel.cli import sweep
 from jaxduel.config.specs import whole_number
 
 _DESCRIPTION = """\
 Runs a paper's experiments, draws them, and gives each of its claims a computed verdict:
-holds, fails, or too close to call."""
+holds, fails, or too close to call. Runs are kept in --out, so the same command resumes."""
 _EPILOG = """\
 STUDY is a paper, one of its figures, or a TOML file of your own:
   jaxduel reproduce saha2021
@@ -30,17 +32,15 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     add("studies", metavar="STUDY", nargs="*", help="what to run (every shipped study)")
     add("--out", metavar="DIR", type=Path, default=folder, help=f"folder for the files ({folder})")
     add("--seeds", metavar="N", type=whole_number, help="runs of each policy (the study's own)")
+    sweep.add_dask_flag(parser)
     add("--json", action="store_true", help="print JSON in place of the verdicts")
     return parser
 
 
 def execute(args: argparse.Namespace) -> int:
-    import matplotlib.pyplot as plt
-
     from jaxduel.cli import compile_cache, output
     from jaxduel.core import checks
-    from jaxduel.plots import style
-    from jaxduel.studies import figure, report, running, study
+    from jaxduel.studies import panels, report, study
 
     if args.seeds is not None:
         checks.check_integer("--seeds", args.seeds, at_least=2, at_most=checks.MAX_SEEDS)
@@ -52,8 +52,9 @@ def execute(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         studies = [study.load(path, n_seeds=args.seeds) for path in paths]
         output.check_writable([markdown_file, json_file, *(f for files in figures for f in files)])
-        regrets = running.run(studies)
+        results = sweep.run({args.out / each.name: each.sweep for each in studies}, args.dask)
 
+    regrets = list(map(panels.regrets_of, (each.panels for each in studies), results))
     outcomes = list(map(report.assess, studies, regrets))
     as_json = report.as_json(outcomes)
     try:
@@ -61,10 +62,7 @@ def execute(args: argparse.Namespace) -> int:
     finally:  # a closed pipe must not cost the files
         json_file.write_text(as_json + "\n")
         markdown_file.write_text(report.as_markdown(outcomes), "utf-8")
-        plt.switch_backend("agg")  # a command opens no window, and needs no display
-        for drawing, files in zip(map(figure.draw, studies, regrets), figures, strict=True):
-            for path in files:
-                style.save(drawing, path)
-            plt.close(drawing)
+        for each, runs, files in zip(studies, regrets, figures, strict=True):
+            output.save_drawing(partial(report.draw, each, runs), files)
     print(f"Wrote figures and verdicts to {args.out}", file=sys.stderr if args.json else sys.stdout)
     return 1 if any(outcome.n_failed for outcome in outcomes) else 0

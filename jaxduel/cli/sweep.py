@@ -5,6 +5,7 @@ import contextlib
 import re
 import sys
 import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ A sweep file:
   [[policies]]
   name = "maxinp"
   grid = { eta = [1, 2, 4], model.ridge = [0.1, 1] }"""
+_REMEDY = "It is untouched; delete {} to start again, or choose another --out"
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
@@ -37,63 +39,92 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("file", metavar="FILE.toml", type=Path, help="the sweep")
+    add("file", metavar="FILE.toml", type=Path, help="the sweep, or a study")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder that keeps it")
-    add("--dask", metavar="ADDRESS|local", help="join a Dask scheduler, or start a local cluster")
+    add_dask_flag(parser)
     add("--shard", metavar="I/N", type=_shard, help="do part I of N, counted from 0 or from 1")
     add("--json", action="store_true", help="print JSON in place of the table")
     return parser
 
 
+def add_dask_flag(parser: argparse.ArgumentParser) -> None:
+    summary = "join a Dask scheduler, or start a local cluster"
+    parser.add_argument("--dask", metavar="ADDRESS|local", help=summary)
+
+
 def execute(args: argparse.Namespace) -> int:
+    from jaxduel.cli import compile_cache
+    from jaxduel.config.sweep_file import read_sweep
+
+    compile_cache.keep_compiled_programs()
+    # `present` reports failed runs itself, below the table.
+    warnings.filterwarnings("ignore", ".*failed runs are NaN", RuntimeWarning)
     # Whatever a user's own policy prints must stay out of the JSON.
     with contextlib.redirect_stdout(sys.stderr):
-        by_folder = _simulate(args)
+        sweep = read_sweep(args.file)
+        (by_horizon,) = run({args.out: sweep}, args.dask, args.shard)
+    by_folder = {_folder(sweep, args.out, each): by_horizon[each] for each in by_horizon}
     # Shards end in any order, so the files of a sharded sweep are left to `report --out`.
     return report.present(by_folder, as_json=args.json, write_files=args.shard is None)
 
 
-def _simulate(args: argparse.Namespace) -> dict[Path, "Results"]:
-    import jaxduel as jd
-    from jaxduel.cli import cluster, compile_cache
-    from jaxduel.config.sweep_file import read_sweep
+def run(
+    sweeps: Mapping[Path, "Sweep"], dask: str | None, shard: tuple[int, int] | None = None
+) -> list[dict[int, "Results"]]:
+    """Runs each sweep into its folder, and gives its results by horizon. All are checked first."""
+    from jaxduel.cli import cluster
+    from jaxduel.simulation import simulate
 
-    compile_cache.keep_compiled_programs()
-    sweep = read_sweep(args.file)
-    is_list = isinstance(sweep.horizon, list)
-    if any((folder != args.out) != is_list for folder in report.stored_folders(args.out)):
-        raise ValueError(
-            f"{args.out} holds a different experiment: its horizon was "
-            f"{'one number' if is_list else 'a list'}. It is untouched; choose another --out"
-        )
-    if isinstance(sweep.horizon, list):
-        horizons = {args.out / report.HORIZON_FOLDER.format(each): each for each in sweep.horizon}
-        _check_one_experiment(sweep, args.out, horizons)
-    else:
-        horizons = {args.out: sweep.horizon}
-    # `present` reports failed runs itself, below the table.
-    warnings.filterwarnings("ignore", ".*failed runs are NaN", RuntimeWarning)
-    with cluster.dask_client(args.dask) as client:
-        options = {**sweep.options, "executor": client, "shard": args.shard}
-        return {
-            folder: jd.simulate(sweep.envs, sweep.policies, horizon=horizon, out=folder, **options)
-            for folder, horizon in horizons.items()
-        }
+    for top, sweep in sweeps.items():
+        if any((folder != top) != sweep.lists_horizons for folder in report.stored_folders(top)):
+            was = "one number" if sweep.lists_horizons else "a list"
+            raise ValueError(
+                f"{top} holds a different experiment: its horizon was {was}. {_REMEDY.format(top)}"
+            )
+        if sweep.lists_horizons or len(sweeps) > 1:  # A single call of `simulate` checks itself.
+            _check(sweep, top, is_named=len(sweeps) > 1)
+
+    def play(sweep: "Sweep", top: Path, horizon: int) -> "Results":
+        options = {**sweep.options, "horizon": horizon, "out": _folder(sweep, top, horizon)}
+        with _explained(top):
+            return simulate(sweep.envs, sweep.policies, executor=client, shard=shard, **options)
+
+    with cluster.dask_client(dask) as client:
+        return [
+            {horizon: play(sweep.at(horizon), top, horizon) for horizon in sweep.horizons}
+            for top, sweep in sweeps.items()
+        ]
 
 
-def _check_one_experiment(sweep: "Sweep", top: Path, asked: dict[Path, int]) -> None:
-    """The file must suit every horizon, stored or asked for, before any of them runs."""
+def _folder(sweep: "Sweep", top: Path, horizon: int) -> Path:
+    return top / report.HORIZON_FOLDER.format(horizon) if sweep.lists_horizons else top
+
+
+def _check(sweep: "Sweep", top: Path, *, is_named: bool) -> None:
+    """The file must suit every horizon, stored or asked for, since they are one experiment."""
     from jaxduel.simulation import checked_plan
     from jaxduel.store import manifest
 
-    found = {folder: manifest.read(folder) for folder in report.stored_folders(top)}
-    stored = {folder: each["horizon"] for folder, each in found.items() if each}
-    for folder, horizon in (stored | asked).items():
-        try:
-            checked_plan(sweep.envs, sweep.policies, folder, horizon, **sweep.options)
-        except ValueError as error:
-            where = "horizon" if folder in asked else "the stored horizon"
-            raise ValueError(f"at {where} {horizon:,}, {error}") from error
+    stored = []
+    # Where options move with the horizon, the file has none for a horizon that it does not list.
+    if sweep.lists_horizons and "horizon" not in sweep.together:
+        stored = [m["horizon"] for m in map(manifest.read, report.stored_folders(top)) if m]
+    for horizon in dict.fromkeys(stored + sweep.horizons):
+        played, folder = sweep.at(horizon), _folder(sweep, top, horizon)
+        which = "horizon" if horizon in sweep.horizons else "the stored horizon"
+        where = f"{top.name}: " * is_named + f"at {which} {horizon:,}, " * sweep.lists_horizons
+        with _explained(top, where):
+            checked_plan(played.envs, played.policies, folder, horizon, **sweep.options)
+
+
+@contextlib.contextmanager
+def _explained(top: Path, where: str = "") -> Iterator[None]:
+    """Says where a refusal arose. One of a stored sweep gets the remedy that suits a command."""
+    try:
+        yield
+    except ValueError as error:
+        cause, is_stored, _ = str(error).partition("It is untouched")
+        raise ValueError(where + cause + _REMEDY.format(top) * bool(is_stored)) from error
 
 
 def _shard(text: str) -> tuple[int, int]:

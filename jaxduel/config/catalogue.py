@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from jaxduel.config.labels import describe
+from jaxduel.config.labels import describe, with_values
 from jaxduel.core import pytree
 from jaxduel.core.checks import check_choice
 from jaxduel.core.contract import Environment, Model, Policy
@@ -36,12 +36,16 @@ def find(kind: type, name: str) -> Any:
 
 
 def build(kind: type, name: str, options: Mapping[str, Any]) -> Any:
-    """An `Environment`, `Policy` or `Model`, whichever `kind` is.
+    """The `Environment`, `Policy` or `Model` with this name, whichever `kind` is."""
+    return construct(find(kind, name), options)
+
+
+def construct(cls: Any, options: Mapping[str, Any]) -> Any:
+    """Calls a class or a function with options as a SPEC or a TOML table gives them.
 
     An option that is a model or a policy takes a name, or a dict of its options with its name
     under "name". Without a name, those options change the default one.
     """
-    cls = find(kind, name)
     checked = arguments(cls, options)
     if missing := missing_options(cls, options):
         raise ValueError(f"{cls.__name__} needs a value for {' and '.join(missing)}")
@@ -72,11 +76,10 @@ def defaults(cls: type) -> dict[str, Any]:
 
 
 def label(cls: Any, options: Mapping[str, Any], built: Any) -> str:
-    """The name of what `build` gave. A function's result does not remember its options."""
+    """The label of what `construct` gave. A function's result is labelled by that call."""
     if not inspect.isfunction(cls):
         return describe(built)
-    listed = ", ".join(f"{name}={value}" for name, value in options.items())
-    return f"{cls.__name__}({listed})" if listed else cls.__name__
+    return with_values(cls.__name__, options, gap="")
 
 
 def _options(cls: Any) -> dict[str, dataclasses.Field[Any]]:
@@ -97,7 +100,7 @@ def _default(field: dataclasses.Field[Any]) -> Any:
 
 
 def _argument(field: dataclasses.Field[Any], value: Any) -> Any:
-    # Annotations are classes, unions or strings; their text covers all three.
+    # An annotation may be a class, a union or a string, so its text is what is searched.
     types = set(re.findall(r"\w+", str(field.type)))
     for kind in (Model, Policy):
         if isinstance(_default(field), kind) or kind.__name__ in types:
@@ -110,6 +113,7 @@ def _argument(field: dataclasses.Field[Any], value: Any) -> Any:
 
 
 def _part(kind: type, field: dataclasses.Field[Any], value: Any) -> Any:
+    """The model or the inner policy that an option asks for."""
     usual = _default(field)
     if value is None and usual is None:
         return None
@@ -123,7 +127,7 @@ def _part(kind: type, field: dataclasses.Field[Any], value: Any) -> Any:
 
 def _imported(kind: type, path: str) -> type:
     module_name, _, name = path.rpartition(".")
-    # As `python -m` does, and an installed command does not.
+    # An installed command, unlike `python -m`, does not look for modules in the current folder.
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:

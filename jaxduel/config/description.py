@@ -1,4 +1,4 @@
-"""Environments and policies, as a manifest describes them."""
+"""Environments and policies as a manifest describes them, which is a stored format."""
 
 import dataclasses
 import math
@@ -16,6 +16,7 @@ from jaxduel.store.manifest import Entry, digest
 
 
 def entries(by_label: Mapping[str, Pytree]) -> list[Entry]:
+    """The manifest's `envs` or `policies`."""
     return [
         {
             "label": label,
@@ -29,7 +30,7 @@ def entries(by_label: Mapping[str, Pytree]) -> list[Entry]:
 def _coordinate(value: Any) -> Any:
     """A number, a flag or a text. Data such as a matrix goes by the start of its digest."""
     if value is None:
-        return "none"  # a null coordinate means outside the grid
+        return "none"  # Null is kept for an entry that is outside the grid.
     if getattr(value, "shape", None) == ():
         value = value.item()
     if isinstance(value, float):
@@ -42,7 +43,7 @@ def _coordinate(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON, with a digest for each array. No traced value is left out."""
+    """Every option as JSON, with a digest in place of each array."""
     if isinstance(value, Pytree):
         fields = {f.metadata.get("option") or f.name: f.name for f in dataclasses.fields(value)}
         options = {option: _plain(getattr(value, name)) for option, name in fields.items()}
@@ -62,6 +63,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     leaves = jax.tree.leaves(value)
-    if len(leaves) == 1 and leaves[0] is value:  # static: what it does is in the fingerprint
+    if len(leaves) == 1 and leaves[0] is value:  # The fingerprint covers what a function does.
         return getattr(value, "__name__", type(value).__name__)
     return _plain(leaves)

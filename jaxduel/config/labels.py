@@ -30,14 +30,19 @@ def labelled(argument: str, given: Any, kind: type[Pytree]) -> dict[str, Any]:
 def describe(node: Pytree) -> str:
     """The class name, with the options that a grid set or that differ from their defaults.
 
-    What a grid made with a function goes by that call, since many functions make one class.
+    If a grid made it with a function, that call is its label, since many functions make one class.
     """
     if call := grid_call(node):
         name, given = call
         texts = {option: option_text(value) for option, value in given.items()}
-        listed = ", ".join(f"{option}={text}" for option, text in texts.items() if text is not None)
-        return f"{name}({listed})" if listed else name
+        return with_values(name, {key: text for key, text in texts.items() if text is not None}, "")
     return _described(node, grid_values(node))
+
+
+def with_values(name: str, values: Mapping[str, Any], gap: str = " ") -> str:
+    """Such as "Ours (eta=2, ridge=1)", or the name alone if there are no values."""
+    listed = ", ".join(f"{option}={value}" for option, value in values.items())
+    return f"{name}{gap}({listed})" if listed else name
 
 
 def _described(node: Pytree, in_grid: Collection[str]) -> str:
@@ -57,7 +62,7 @@ def _changed(node: Pytree, in_grid: Collection[str]) -> list[str]:
         is_shown = option in in_grid or text != option_text(field.default)
         if field.repr and text is not None and is_shown:
             changed.append(f"{option}={text}")
-    # What a function that made the node was given is no field of it.
+    # A grid may also have set arguments of a function that made the node, which are not fields.
     extras = {k: v for k, v in grid_values(node).items() if k.split(".")[0] not in options(node)}
     return changed + [f"{name}={option_text(value)}" for name, value in extras.items()]
 

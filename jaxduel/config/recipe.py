@@ -17,7 +17,7 @@ class NotShipped(Exception):
 
 
 def recipe_of(value: Any) -> Any:
-    """Unlike a manifest's options, it keeps arrays whole and floats as floats, for `built`."""
+    """A stored format. Unlike a manifest's description, it keeps arrays whole, for `built`."""
     if isinstance(value, Pytree):
         name, fields = type(value).__name__, options(value).items()
         given = {option: recipe_of(getattr(value, field.name)) for option, field in fields}
@@ -34,13 +34,13 @@ def recipe_of(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [recipe_of(item) for item in value]
     leaves = jax.tree.leaves(value)
-    if len(leaves) == 1 and leaves[0] is value:  # static: what it does is in the program's digest
+    if len(leaves) == 1 and leaves[0] is value:  # The program's digest covers what a function does.
         return {"opaque": getattr(value, "__name__", type(value).__name__)}
     return {"opaque": type(value).__name__, "leaves": recipe_of(leaves)}
 
 
 def built(recipe: Any) -> Any:
-    """Names are only ever looked up among our own classes, so a file can make nothing else run."""
+    """The object again. Only our own classes are looked up, so a file can run no other code."""
     if isinstance(recipe, list):
         return tuple(map(built, recipe))
     if not isinstance(recipe, dict):
@@ -58,7 +58,7 @@ def built(recipe: Any) -> Any:
 
 
 def difference(saved: Any, given: Any, path: str = "policy") -> str | None:
-    """The first one, in words. An option that was added after the save makes none."""
+    """The first difference between two recipes, in words. Options added since do not count."""
     if not (_is_node(saved) and _is_node(given) and saved["class"] == given["class"]):
         return None if saved == given else f"{path} was {_text(saved)}, and is {_text(given)}"
     for option, value in saved["options"].items():

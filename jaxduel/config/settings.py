@@ -18,6 +18,7 @@ Node = TypeVar("Node", bound=Pytree)
 
 
 def combinations(lists: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A dict of options for each combination of values. The last option runs fastest."""
     columns = [_listed(name, values) for name, values in lists.items()]
     if (count := math.prod(map(len, columns))) > MAX_SETTINGS:
         raise ValueError(f"a grid of {count:,} settings is past the limit of {MAX_SETTINGS:,}")
@@ -25,7 +26,7 @@ def combinations(lists: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def marked(node: Node, values: Mapping[str, Any]) -> Node:
-    """`node`, remembering which options a grid gave it. The mark is no field, and no leaf."""
+    """Notes on `node` which options a grid gave it. The note is not a field, so JAX ignores it."""
     vars(node)[_MARK] = dict(values)
     return node
 

@@ -1,174 +1,250 @@
-"""Reads the TOML file of `jaxduel sweep`. Every key is checked before anything runs."""
+"""The one reader of TOML files, for sweeps and studies. docs/sweeps.md has the grammar."""
 
 import difflib
+import json
+import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jaxduel as jd
-from jaxduel.cli import choices, data_flags
 from jaxduel.config import catalogue
-from jaxduel.config.labels import describe, numbered
+from jaxduel.config.data_files import MAKING, READING, Reader, cached_reader, from_files
+from jaxduel.config.labels import describe, numbered, with_values
 from jaxduel.config.settings import combinations, marked
 from jaxduel.config.specs import nested
+from jaxduel.config.tables import Table, check_keys, get_list, inside, whole
 from jaxduel.core import checks, pytree
+from jaxduel.core.contract import Environment, Policy
 from jaxduel.engine.checkpoints import checkpoint_rounds
 
 _REQUIRED = ("horizon", "n_seeds", "envs", "policies")
-_OPTIONAL = ("seed", "checkpoints", "record", "tile_size")
-_DATA_KEYS = (*data_flags.READING, *data_flags.MAKING)
+_SIMULATE_KEYS = ("n_seeds", "seed", "checkpoints", "record", "tile_size")
+_STUDY_KEYS = ("title", "x", "x_symbol", "x_label", "logx", "logy", "claims")
+# The keys of release 0.2's studies, and what replaces each.
+_REMOVED = {
+    "panels": "write an [[envs]] table for each panel",
+    "env": "write [[envs]] tables",
+    "sweep": "list the values in a grid, and name its option as x",
+}
 
-# From a file's name and options of `jd.data.read`, to its path and its data.
-_Read = Callable[[str, dict[str, Any]], tuple[Path, Any]]
+
+class Entry(NamedTuple):
+    """One `[[envs]]` or `[[policies]]` table. Inner options are dotted, as in `model.ridge`."""
+
+    place: str  # for messages
+    cls: Any
+    name: str  # its label, or else its data files or its class as typed
+    has_label: bool
+    fixed: Table
+    grid: dict[str, list[Any]]
+    files: list[str]
+    log_layout: Table  # `columns` and `outcomes`, whose keys are a file's own words
+
+
+class Setting(NamedTuple):
+    """One environment or policy, from one combination of an entry's grid."""
+
+    label: str
+    node: Any
+    entry: Entry
+    values: Table  # of the grid's options
+    step: int | None  # its index in the lists that move together, if its entry has one
 
 
 class Sweep(NamedTuple):
-    envs: dict[str, jd.Environment]
-    policies: dict[str, jd.Policy]
-    horizon: int | list[int]
-    options: dict[str, Any]  # the other arguments of `simulate`
+    """A file, checked and built."""
+
+    env_settings: list[Setting]
+    policy_settings: list[Setting]
+    horizons: list[int]
+    lists_horizons: bool  # even a list of one is stored as a folder for each horizon
+    together: list[str]
+    options: Table  # the other arguments of `simulate`
+    study: Table  # the keys that only a study reads
+
+    @property
+    def envs(self) -> dict[str, Environment]:
+        return {setting.label: setting.node for setting in self.env_settings}
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        return {setting.label: setting.node for setting in self.policy_settings}
+
+    def at(self, horizon: int) -> "Sweep":
+        """Without the settings that move together with another of the horizons."""
+        if "horizon" not in self.together:
+            return self
+        steps = (None, self.horizons.index(horizon))
+        return self._replace(
+            env_settings=[each for each in self.env_settings if each.step in steps],
+            policy_settings=[each for each in self.policy_settings if each.step in steps],
+        )
 
 
 def read_sweep(path: Path) -> Sweep:
-    try:
-        return _sweep(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{path}: {error}") from error
+    """Checks the file and builds its environments and policies. It runs nothing."""
+    with inside(path):
+        file = tomllib.loads(path.read_text("utf-8-sig"))
+        try:
+            return _sweep(file, path.parent)
+        except (ValueError, TypeError):
+            _refuse_removed_grammar(file)
+            raise
 
 
-def _sweep(file: dict[str, Any], folder: Path) -> Sweep:
-    for key in file:
-        checks.check_choice("the key", key, (*_REQUIRED, *_OPTIONAL))
+def _refuse_removed_grammar(file: Table) -> None:
+    """Only a file that has failed is searched, since "$K" can also be the name of an arm."""
+    found = [(f"the key {key}", advice) for key, advice in _REMOVED.items() if key in file]
+    for value in re.findall(r'"\$\w+"|"each"(?=:)', json.dumps(file, default=str)):
+        found.append((value, "list the values in a grid, and tie options with together"))
+    for what, advice in found:
+        raise ValueError(
+            f"{what} is of release 0.2's studies, and is gone: {advice}. "
+            "See the upgrade step in CHANGELOG.md"
+        )
+
+
+def _sweep(file: Table, folder: Path) -> Sweep:
+    check_keys(file, dict.fromkeys((*_REQUIRED, *_SIMULATE_KEYS, "together", *_STUDY_KEYS)))
     if absent := [key for key in _REQUIRED if key not in file]:
         raise ValueError(f"{absent[0]} is missing; keys of the whole sweep go above every table")
-    options = {key: _whole(file[key]) for key in file if key not in ("envs", "policies")}
-    horizon = options.pop("horizon")
+    options = {key: whole(file[key]) for key in _SIMULATE_KEYS if key in file}
     if not isinstance(options.get("record", []), list | str):
         raise ValueError('record must be a list of names, such as ["arms"]')
-    if horizon == []:
-        raise ValueError("horizon is an empty list")
-    for each in horizon if isinstance(horizon, list) else [horizon]:
-        checks.check_integer("horizon", each, at_least=1, at_most=checks.MAX_HORIZON)
-        checkpoint_rounds(options.get("checkpoints", "linear"), each)
-    read = _reader(folder)
-    envs = _labelled(jd.Environment, "envs", file["envs"], read)
-    return Sweep(envs, _labelled(jd.Policy, "policies", file["policies"], read), horizon, options)
+    horizons = whole(get_list(file, "horizon", object))
+    for horizon in horizons:
+        checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
+        checkpoint_rounds(options.get("checkpoints", "linear"), horizon)
+
+    envs, policies = _entries(Environment, "envs", file), _entries(Policy, "policies", file)
+    together = get_list(file, "together", str, [])
+    _check_together(together, horizons, [entry.grid for entry in envs + policies])
+    return Sweep(
+        env_settings=_settings(envs, together, folder),
+        policy_settings=_settings(policies, together, folder),
+        horizons=list(dict.fromkeys(horizons)),
+        lists_horizons=isinstance(file["horizon"], list),
+        together=together,
+        options=options,
+        study={key: file[key] for key in _STUDY_KEYS if key in file},
+    )
 
 
-def _reader(folder: Path) -> _Read:
-    known: dict[str, Any] = {}
-
-    def read(name: str, options: dict[str, Any]) -> tuple[Path, Any]:
-        key = repr((name, options))
-        if key not in known:
-            known[key] = jd.data.read(folder / name, **options)
-        return folder / name, known[key]
-
-    return read
-
-
-def _whole(value: Any) -> Any:
-    """TOML reads 1e6 as a float."""
-    if isinstance(value, list):
-        return list(map(_whole, value))
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _check_together(together: list[str], horizons: list[int], grids: list[Table]) -> None:
+    lists = [("horizon", horizons), *(item for grid in grids for item in grid.items())]
+    for option in together:
+        checks.check_choice("together's option", option, dict(lists))
+    lengths = {len(values): option for option, values in lists if option in together}
+    if len(lengths) > 1:
+        found = " and ".join(f"{length} for {option}" for length, option in lengths.items())
+        raise ValueError(f"options that move together need equally many values, got {found}")
+    if "horizon" in together and len(set(horizons)) < len(horizons):
+        raise ValueError(f"horizons that move together with options must differ, got {horizons}")
 
 
-def _labelled(kind: type, key: str, tables: Any, read: _Read) -> dict[str, Any]:
+def _entries(kind: type, key: str, file: Table) -> list[Entry]:
+    tables = file[key]
     if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise ValueError(f"write each of the {key} as a [[{key}]] table with a name")
-    chosen: list[tuple[str, Any]] = []
+    entries = []
     for number, table in enumerate(tables, 1):
-        try:
-            chosen += _settings(kind, dict(table), read)
-        except (ValueError, TypeError) as error:
-            raise ValueError(f"[[{key}]] number {number}: {error}") from error
-    labels, nodes = zip(*chosen, strict=True)
-    return dict(zip(numbered(labels), nodes, strict=True))
+        with inside(place := f"[[{key}]] number {number}"):
+            entries.append(_entry(place, kind, dict(table)))
+    return entries
 
 
-def _settings(kind: type, table: dict[str, Any], read: _Read) -> Iterator[tuple[str, Any]]:
-    """The label and the object of each setting that one table asks for."""
+def _entry(place: str, kind: type, table: Table) -> Entry:
     if not isinstance(table.get("name"), str):
         for key in difflib.get_close_matches("name", table.keys() - {"name"}, n=1):
             checks.check_choice("the key", key, ["name"])
         raise ValueError(f'it needs a name, such as name = "{next(iter(catalogue.shipped(kind)))}"')
     cls = catalogue.find(kind, table["name"])
-    own_keys = ("name", "label", "grid", *(["data"] if kind is jd.Environment else []))
-    known = (*own_keys, *catalogue.missing_options(cls, {}), *catalogue.defaults(cls))
-    if "data" in own_keys and "data" in table:
-        known = tuple(dict.fromkeys((*known, *_DATA_KEYS)))
+    known = ["name", "label", "grid", *catalogue.missing_options(cls, {}), *catalogue.defaults(cls)]
+    if kind is Environment:
+        known += ["data", *READING, *MAKING] if "data" in table else ["data"]
     for key in table:
-        checks.check_choice(f"{cls.__name__}'s key", key.partition(".")[0], known)
-    name, label, lists = table.pop("name"), table.pop("label", None), table.pop("grid", {})
-    data = table.pop("data", []) if "data" in own_keys else []
-    files = [str(each) for each in (data if isinstance(data, list) else [data])]
-    if not isinstance(lists, dict):
+        checks.check_choice(f"{cls.__name__}'s key", key.partition(".")[0], dict.fromkeys(known))
+
+    has_label = "label" in table
+    name, label, grid = table.pop("name"), table.pop("label", None), table.pop("grid", {})
+    if not isinstance(grid, dict):
         raise ValueError("grid must be a table of lists, such as grid = { eta = [1, 2] }")
-    # Their keys are a file's own words, in which a dot means nothing.
-    words = {key: table.pop(key) for key in ("columns", "outcomes") if files and key in table}
-    fixed, lists = _dotted(table), _dotted(lists)
-
-    for written in combinations(lists):
-        options = _options(fixed, written)
-        if files:
-            node, values = _from_files(cls, options | words, files, read), written
-        else:
-            node = catalogue.build(kind, name, options)
-            values = {key: _grid_value(cls, fixed, written, key) for key in written}
-        marked(node, values)
-        if label is not None:
-            yield _with_values(str(label), values), node
-        elif files:
-            stem = "+".join(Path(file).name for file in files)
-            yield _with_values(stem, fixed | values), node
-        else:
-            yield describe(node) if cls is type(node) else catalogue.label(cls, options, node), node
+    for option, values in (grid := _dotted(grid)).items():
+        if not isinstance(values, list):
+            raise ValueError(f"a grid needs a list of values for {option}, got {values!r}")
+    named = table.pop("data", []) if kind is Environment else []
+    files = [str(each) for each in (named if isinstance(named, list) else [named])]
+    layout = {key: table.pop(key) for key in ("columns", "outcomes") if files and key in table}
+    name = str(label) if has_label else "+".join(Path(file).name for file in files) or name
+    return Entry(place, cls, name, has_label, _dotted(table), grid, files, layout)
 
 
-def _options(fixed: Mapping[str, Any], written: Mapping[str, Any]) -> dict[str, Any]:
-    """One setting, as `catalogue.build` takes it."""
+def _settings(entries: list[Entry], together: list[str], folder: Path) -> list[Setting]:
+    settings = []
+    read = cached_reader(folder)
+    for entry in entries:
+        with inside(entry.place):
+            settings += [_setting(entry, *row, read) for row in _rows(entry.grid, together)]
+    labels = numbered(setting.label for setting in settings)
+    return [each._replace(label=label) for each, label in zip(settings, labels, strict=True)]
+
+
+def _rows(grid: Table, together: list[str]) -> Iterator[tuple[Table, int | None]]:
+    """Each combination of the lists, and its step. Those that move together count as one list."""
+    tied = [option for option in grid if option in together]
+    free = {option: range(len(grid[option])) for option in grid if option not in tied[1:]}
+    for indices in combinations(free):
+        step = indices[tied[0]] if tied else None
+        yield {option: grid[option][indices.get(option, step)] for option in grid}, step
+
+
+def _setting(entry: Entry, written: Table, step: int | None, read: Reader) -> Setting:
+    options = _options(entry.fixed, written)
+    if entry.files:
+        options |= entry.log_layout
+        reading = {key: options.pop(key) for key in READING if key in options}
+        files = [read(name, reading) for name in entry.files]
+        options = {key: whole(value) for key, value in options.items()}
+        node, values = from_files(entry.cls, files, options), written
+    else:
+        node = catalogue.construct(entry.cls, options)
+        values = {option: _grid_value(entry, written, option) for option in written}
+    marked(node, values)
+    if entry.has_label or entry.files:
+        label = with_values(entry.name, values if entry.has_label else entry.fixed | values)
+    else:
+        label = catalogue.label(entry.cls, options, node)
+    return Setting(label, node, entry, values, step)
+
+
+def _options(fixed: Table, written: Table) -> Table:
+    """One setting's options, as `catalogue.construct` takes them."""
     flat = dict(fixed)
-    for name, value in written.items():
-        for key, item in _dotted({name: value}).items():
+    for option, value in written.items():
+        for key, item in _dotted({option: value}).items():
             if key in flat:
                 raise ValueError(f"{key} is given both as a value and in the grid")
             flat[key] = item
     return nested(flat)
 
 
-def _grid_value(cls: type, fixed: Mapping[str, Any], written: Mapping[str, Any], key: str) -> Any:
+def _grid_value(entry: Entry, written: Table, option: str) -> Any:
     """The value as written, or the label of the model or inner policy that it names."""
-    if not (written[key] and isinstance(written[key], str | Mapping)):
-        return written[key]
+    if not (written[option] and isinstance(written[option], str | Mapping)):
+        return written[option]
     # `model` must not vary with `model.ridge`, which is a coordinate of its own.
-    others = {name: value for name, value in written.items() if not name.startswith(f"{key}.")}
-    outer, *inner = key.split(".")
-    part = catalogue.arguments(cls, _options(fixed, others))[outer]
+    others = {key: value for key, value in written.items() if not key.startswith(f"{option}.")}
+    outer, *inner = option.split(".")
+    part = catalogue.arguments(entry.cls, _options(entry.fixed, others))[outer]
     for name in inner:
         part = getattr(part, pytree.options(part)[name].name)
-    return describe(part) if isinstance(part, pytree.Pytree) else written[key]
+    return describe(part) if isinstance(part, pytree.Pytree) else written[option]
 
 
-def _from_files(cls: type, options: dict[str, Any], names: list[str], read: _Read) -> Any:
-    reading = {key: options.pop(key) for key in data_flags.READING if key in options}
-    files = [read(name, reading) for name in names]
-    if choices.takes_phases(cls, options):
-        return choices.from_phases(files, cls, options)
-    if len(files) > 1:
-        raise ValueError(f"{cls.__name__} takes one data file; write a table for each")
-    return choices.from_file(*files[0], cls, {key: _whole(options[key]) for key in options})
-
-
-def _with_values(label: str, values: Mapping[str, Any]) -> str:
-    listed = ", ".join(f"{name}={value}" for name, value in values.items())
-    return f"{label} ({listed})" if listed else label
-
-
-def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+def _dotted(table: Mapping[str, Any]) -> Table:
     """`model = { name = m, x = 1 }` becomes `model` and `model.x`, as in a SPEC."""
-    flat: dict[str, Any] = {}
+    flat: Table = {}
     for key, value in table.items():
         inner = _dotted(value) if isinstance(value, Mapping) else {"name": value}
         flat |= {key if rest == "name" else f"{key}.{rest}": item for rest, item in inner.items()}

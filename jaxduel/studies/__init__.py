@@ -1,1 +1,1 @@
-"""The papers' experiments as TOML files, and their claims as computed checks."""
+"""Studies: sweep files with claims, which are judged on their runs."""

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from jaxduel.config.tables import Table, check_keys, get, get_list, inside, whole
 from jaxduel.core.checks import check_choice, check_integer
 from jaxduel.studies.panels import Panel
-from jaxduel.studies.tables import Table, check_keys, get, get_list, inside, whole
 
 _COMMON_KEYS = ("says", "check", "policies", "panels", "at")
 _KEYS = {
@@ -62,7 +62,8 @@ def read_claim(table: Table, panels: list[Panel]) -> Claim:
 
 
 def _points(table: Table, panel: Panel) -> list[int]:
-    values = panel.sweep.values if panel.sweep else []
+    """The indices of the swept values that count. Against rounds, that is the last checkpoint."""
+    values = panel.x if panel.symbol else []
     chosen = get_list(table, "at", object, values)
     for value in chosen:
         if value not in values:
@@ -80,6 +81,7 @@ def _band(table: Table, check: str) -> tuple[float, float]:
 
 
 def _check_answerable(claim: Claim) -> None:
+    """Refuses a claim that the study's runs could not settle."""
     if both := set(claim.policies) & set(claim.others):
         raise ValueError(f"it sets {min(both)!r} against itself")
     pointwise = claim.check == "below" or (claim.check == "ratio" and claim.others)
@@ -90,7 +92,7 @@ def _check_answerable(claim: Claim) -> None:
             if claim.across_panels and len(points) > 1:
                 raise ValueError('along = "panels" needs one swept value; choose it with at')
             if not (claim.across_panels or pointwise) and len(points) < 2:
-                raise ValueError(f"{claim.check!r} needs a sweep over at least two values")
+                raise ValueError(f"{claim.check!r} needs x, swept over at least two values")
             if claim.check == "exponent" and panel.x[points[0]] <= 0:
                 raise ValueError("an exponent needs swept values above 0; choose them with at")
     if claim.across_panels and (len(claim.panels) < 2 or claim.min_panels is not None):

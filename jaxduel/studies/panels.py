@@ -1,135 +1,115 @@
-"""A panel of a study: policies on one environment, against rounds or a swept variable."""
+"""Arranges a sweep's runs as panels: policies against rounds, or against a swept option."""
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from jaxduel.config import catalogue
+from jaxduel.config.labels import with_values
+from jaxduel.config.sweep_file import Entry, Setting, Sweep
+from jaxduel.config.tables import get, whole
 from jaxduel.core import checks
-from jaxduel.core.contract import Environment, Policy
+from jaxduel.core.contract import Policy
 from jaxduel.engine.checkpoints import checkpoint_rounds
-from jaxduel.engine.keys import MAX_SEED
-from jaxduel.studies.tables import Table, check_distinct, check_keys, get, get_list, inside, whole
+from jaxduel.results.results import Results
 
-SETTINGS = ("env", "policies", "horizon", "n_seeds", "seed", "sweep", "logx", "logy")
-MAX_SWEPT_VALUES = 100
-
-
-class Sweep(NamedTuple):
-    name: str
-    values: list[float]  # rising
-    label: str
-
-
-class Schedule(NamedTuple):
-    """The keywords of `simulate`."""
-
-    horizon: int
-    n_seeds: int
-    seed: int
-    checkpoints: str
+Regrets = Mapping[str, Mapping[str, np.ndarray]]  # by panel and policy: `[seed, panel.x]`
 
 
 class Case(NamedTuple):
     """One policy on one environment."""
 
-    env: Environment
-    policy: Policy
-    schedule: Schedule
+    horizon: int
+    env: Setting
+    policy: Setting
 
 
 class Panel(NamedTuple):
     label: str
-    sweep: Sweep | None
-    cases: dict[str, list[Case]]  # by policy: one for each swept value, or just one
-    x: np.ndarray  # the swept values, or else the checkpoints
-    logx: bool
-    logy: bool
+    symbol: str | None  # of the swept option; None in a panel against rounds
+    x_label: str
+    x: list[float]  # the swept values, or else the checkpoints
+    cases: dict[str, list[Case]]  # by policy: one for each swept value, or else just one
 
     def point(self, index: int) -> str:
         """The panel's label, with its swept value."""
-        if self.sweep is None:
-            return self.label
-        return f"{self.label}, {self.sweep.name}={self.sweep.values[index]:,}"
+        return f"{self.label}, {self.symbol}={self.x[index]:,}" if self.symbol else self.label
 
 
-def read_panel(label: str, table: Table) -> Panel:
-    with inside("sweep"):
-        sweep = _read_sweep(get(table, "sweep", dict)) if "sweep" in table else None
-    logx, logy = get(table, "logx", bool, False), get(table, "logy", bool, False)
-    if sweep and logx and sweep.values[0] <= 0:
-        raise ValueError(f"logx needs swept values above 0, got {sweep.values[0]}")
-    policies = get_list(table, "policies", dict)
-    labels = [get(policy, "label", str, get(policy, "name", str)) for policy in policies]
-    check_distinct("policies", labels)
+def read_panels(sweep: Sweep) -> list[Panel]:
+    """A panel for each environment, and a curve for each policy, leaving the swept option aside."""
+    x = get(sweep.study, "x", str, None)
+    swept = sweep.together if x in sweep.together else [x]
+    by_step = _swept_values(sweep, x)
+    owners: dict[tuple[bool, str], Entry] = {}
 
-    cases: dict[str, list[Case]] = {name: [] for name in labels}
-    for index in range(len(sweep.values) if sweep else 1):
-        variables = {f"${sweep.name}": sweep.values[index]} if sweep else {}
-        horizon = whole(_filled(get(table, "horizon", object), variables, sweep, index))
-        schedule = _read_schedule(table, horizon, "log" if logx and not sweep else "linear")
-        variables["$horizon"] = horizon
-        with inside("env"):
-            env = _built(Environment, _filled(table["env"], variables, sweep, index))
-        for name, options in zip(labels, policies, strict=True):
-            with inside(f"policy {name!r}"):
-                unlabelled = {key: value for key, value in options.items() if key != "label"}
-                policy = _built(Policy, _filled(unlabelled, variables, sweep, index))
-            cases[name].append(Case(env, policy, schedule))
+    def label(setting: Setting, **more: int) -> str:
+        values = {key: value for key, value in (setting.values | more).items() if key not in swept}
+        text, entry = with_values(setting.entry.name, values), setting.entry
+        if owners.setdefault((isinstance(setting.node, Policy), text), entry) is not entry:
+            raise ValueError(f"{entry.place}: two tables are labelled {text!r}; give it a label")
+        return text
 
-    if sweep is None:
-        rounds = checkpoint_rounds(schedule.checkpoints, horizon)
-        return Panel(label, None, cases, rounds, logx, logy)
-    if all(len(set(map(identity, row))) == 1 for row in cases.values()):
-        raise ValueError(f'the sweep changes nothing: give some option the value "${sweep.name}"')
-    return Panel(label, sweep, cases, np.array(sweep.values), logx, logy)
+    def place(setting: Setting) -> Any:
+        """Its swept value, or None if it is the same at all of them."""
+        if x in setting.values:
+            return whole(setting.values[x])
+        return by_step[setting.step] if x in sweep.together and setting.step is not None else None
 
-
-def identity(node: Any) -> Hashable:
-    """Equal for pytrees with equal settings, however the files spelled them."""
-    leaves, structure = jax.tree.flatten(node)
-    return structure, tuple((x.dtype.str, x.shape, x.tobytes()) for x in map(np.asarray, leaves))
+    cases: dict[str, dict[str, dict[Any, Case]]] = {}  # by panel, policy and swept value
+    for step, horizon in enumerate(sweep.horizons):
+        played = sweep.at(horizon)
+        named = {"horizon": horizon} if len(sweep.horizons) > 1 else {}
+        at = by_step[step] if "horizon" in swept else None
+        for env, policy in itertools.product(played.env_settings, played.policy_settings):
+            curve = cases.setdefault(label(env, **named), {}).setdefault(label(policy), {})
+            # A sweep plays every pair, but only those that agree on the swept value are a point.
+            if len(places := {at, place(env), place(policy)} - {None}) < 2:
+                curve[min(places, default=None)] = Case(horizon, env, policy)
+    return [_panel(sweep, name, curves) for name, curves in cases.items()]
 
 
-def _read_sweep(table: Table) -> Sweep:
-    check_keys(table, ("name", "values", "label"))
-    name, values = get(table, "name", str), [whole(value) for value in get(table, "values", list)]
-    if not 2 <= len(values) <= MAX_SWEPT_VALUES:
-        raise ValueError(f"values must list 2 to {MAX_SWEPT_VALUES} numbers, got {len(values)}")
-    for value in values:
-        checks.check_number("each of values", value)
-    if any(earlier >= later for earlier, later in itertools.pairwise(values)):
-        raise ValueError(f"values must rise, got {values}")
-    return Sweep(name, values, get(table, "label", str, name))
+def regrets_of(panels: list[Panel], by_horizon: Mapping[int, Results]) -> Regrets:
+    """Final regret at each swept value, or else regret at each checkpoint."""
+
+    def runs(panel: Panel, cases: list[Case]) -> np.ndarray:
+        curves = [
+            by_horizon[horizon].regret.sel(env=env.label, policy=policy.label).values
+            for horizon, env, policy in cases
+        ]
+        return np.stack([curve[:, -1] for curve in curves], axis=1) if panel.symbol else curves[0]
+
+    return {p.label: {name: runs(p, cases) for name, cases in p.cases.items()} for p in panels}
 
 
-def _read_schedule(table: Table, horizon: Any, checkpoints: str) -> Schedule:
-    n_seeds, seed = whole(get(table, "n_seeds", object)), whole(table.get("seed", 0))
-    checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
-    checks.check_integer("n_seeds", n_seeds, at_least=2, at_most=checks.MAX_SEEDS)
-    checks.check_integer("seed", seed, at_least=0, at_most=MAX_SEED)
-    return Schedule(horizon, n_seeds, seed, checkpoints)
+def _swept_values(sweep: Sweep, x: str | None) -> list[Any]:
+    """Checks every list of the swept option, and returns the first."""
+    if x is None:
+        return []
+    grids = [{"horizon": sweep.horizons}]
+    grids += [setting.entry.grid for setting in sweep.env_settings + sweep.policy_settings]
+    checks.check_choice("x, the swept option,", x, {key: None for grid in grids for key in grid})
+    lists = [whole(grid[x]) for grid in grids if x in grid]
+    for values in lists:
+        for value in values:
+            checks.check_number(f"each swept value of {x}", value)
+        if len(values) < 2 or any(a >= b for a, b in itertools.pairwise(values)):
+            raise ValueError(f"{x} needs two or more swept values, which must rise, got {values}")
+    return lists[0]
 
 
-def _filled(value: Any, variables: dict[str, Any], sweep: Sweep | None, index: int) -> Any:
-    """A copy with each "$variable", and each `{each = [...]}`, replaced by its value here."""
-    if isinstance(value, str) and value.startswith("$"):
-        checks.check_choice("variable", value, variables)
-        return variables[value]
-    if isinstance(value, list):
-        return [_filled(item, variables, sweep, index) for item in value]
-    if isinstance(value, dict) and list(value) == ["each"]:
-        if sweep is None or len(get(value, "each", list)) != len(sweep.values):
-            raise ValueError(f"each must list one value for each swept value, got {value['each']}")
-        return value["each"][index]
-    if isinstance(value, dict):
-        return {key: _filled(item, variables, sweep, index) for key, item in value.items()}
-    return value
-
-
-def _built(kind: type, table: Table) -> Any:
-    options = {key: value for key, value in table.items() if key != "name"}
-    return catalogue.build(kind, get(table, "name", str), options)
+def _panel(sweep: Sweep, label: str, curves: dict[str, dict[Any, Case]]) -> Panel:
+    values = sorted({value for curve in curves.values() for value in curve} - {None})
+    cases = {}
+    for name, curve in curves.items():
+        if None in curve:  # The swept option does not reach this policy, so its curve is flat.
+            curve = dict.fromkeys(values, curve[None]) or curve
+        elif len(curve) < max(2, len(values)):
+            raise ValueError(f"{name!r} and the rest of {label!r} must list the same swept values")
+        cases[name] = [curve[value] for value in values or [None]]
+    if not values:
+        rounds = checkpoint_rounds(sweep.options.get("checkpoints", "linear"), curve[None].horizon)
+        return Panel(label, None, "Round", rounds.tolist(), cases)
+    symbol = get(sweep.study, "x_symbol", str, "") or sweep.study["x"]
+    return Panel(label, symbol, get(sweep.study, "x_label", str, symbol), values, cases)

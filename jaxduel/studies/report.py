@@ -1,4 +1,4 @@
-"""Verdicts and final regrets, as text for a terminal, Markdown and JSON."""
+"""Verdicts and final regrets, as text for a terminal, Markdown, JSON and a figure."""
 
 import json
 import math
@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
+from matplotlib.figure import Figure
 
+from jaxduel.plots.study import Curves, plot_study
 from jaxduel.results import statistics
-from jaxduel.studies.panels import Panel
+from jaxduel.studies.panels import Panel, Regrets
 from jaxduel.studies.study import Study
 from jaxduel.studies.verdicts import (
     CLOSE,
@@ -19,7 +21,6 @@ from jaxduel.studies.verdicts import (
     HOLDS,
     Comparison,
     Judgement,
-    Regrets,
     judge,
     number,
     weakest,
@@ -38,12 +39,19 @@ class Outcome(NamedTuple):
 
 def assess(study: Study, regrets: Regrets) -> Outcome:
     finals = [
-        _final(panel, index, policy, regrets[panel.label][policy][:, index])
+        _final(study, panel, index, policy, regrets[panel.label][policy][:, index])
         for panel in study.panels
-        for index in (range(len(panel.x)) if panel.sweep else [-1])
+        for index in (range(len(panel.x)) if panel.symbol else [-1])
         for policy in panel.cases
     ]
     return Outcome(study, [judge(claim, regrets) for claim in study.claims], finals)
+
+
+def draw(study: Study, regrets: Regrets) -> Figure:
+    panels = [
+        Curves(p.label, p.x, p.x_label, regrets[p.label], bool(p.symbol)) for p in study.panels
+    ]
+    return plot_study(panels, logx=study.logx, logy=study.logy)
 
 
 def as_text(outcomes: Sequence[Outcome]) -> str:
@@ -89,15 +97,15 @@ def as_json(outcomes: Sequence[Outcome]) -> str:
     return json.dumps({"studies": strict}, indent=2)
 
 
-def _final(panel: Panel, index: int, policy: str, runs: np.ndarray) -> dict[str, Any]:
-    finished, schedule = runs[np.isfinite(runs)], panel.cases[policy][index].schedule
+def _final(study: Study, panel: Panel, index: int, policy: str, runs: np.ndarray) -> dict[str, Any]:
+    finished = runs[np.isfinite(runs)]
     return {
         "panel": panel.label,
         "point": panel.point(index),
-        "swept": panel.sweep.values[index] if panel.sweep else None,
+        "swept": panel.x[index] if panel.symbol else None,
         "policy": policy,
-        "horizon": schedule.horizon,
-        "seed": schedule.seed,
+        "horizon": panel.cases[policy][index].horizon,
+        "seed": study.sweep.options.get("seed", 0),
         "mean": float(statistics.mean(finished)),
         "sd": float(statistics.sd(finished)),
         "n_seeds": len(finished),

@@ -1,23 +1,24 @@
-"""Finds study files, and reads one into panels and claims."""
+"""Finds study files, and reads one as a sweep with panels and claims."""
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxduel.core.checks import check_choice
+from jaxduel.config.sweep_file import Sweep, read_sweep
+from jaxduel.config.tables import get, get_list, inside
+from jaxduel.core import checks
 from jaxduel.studies.claims import Claim, read_claim
-from jaxduel.studies.panels import SETTINGS, Panel, read_panel
-from jaxduel.studies.tables import Table, check_distinct, check_keys, get, get_list, inside
-
-MAX_BYTES = 2**20
+from jaxduel.studies.panels import Panel, read_panels
 
 
 class Study(NamedTuple):
     name: str  # the file's, without .toml
     title: str
+    sweep: Sweep
     panels: list[Panel]
     claims: list[Claim]
+    logx: bool
+    logy: bool
 
 
 def shipped() -> dict[str, list[Path]]:
@@ -30,7 +31,7 @@ def shipped() -> dict[str, list[Path]]:
 
 
 def find(names: Sequence[str]) -> list[Path]:
-    """The files that these names and paths stand for, once each; all of ours for none."""
+    """The files that these names and paths stand for, once each. No names stand for all of ours."""
     ours, paths = shipped(), []
     for name in names or ours:
         if name.lower() in ours:
@@ -38,7 +39,7 @@ def find(names: Sequence[str]) -> list[Path]:
         elif Path(name).is_file() or Path(name).suffix.lower() == ".toml":
             paths.append(Path(name))
         else:
-            check_choice("study", name, ours)
+            checks.check_choice("study", name, ours)
     paths = list({path.resolve(): path for path in paths}.values())
     stems = [path.stem.lower() for path in paths]
     for path, stem in zip(paths, stems, strict=True):
@@ -49,25 +50,17 @@ def find(names: Sequence[str]) -> list[Path]:
 
 def load(path: Path, *, n_seeds: int | None = None) -> Study:
     """Reads, checks and builds everything, and runs nothing. `n_seeds` overrides the file's."""
-    with inside(str(path)):
-        if (size := path.stat().st_size) > MAX_BYTES:
-            raise ValueError(f"it has {size:,} bytes, past the limit of {MAX_BYTES:,}")
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-        check_keys(table, ("title", "panels", "claims", *SETTINGS))
-        panels = []
-        for number, own in enumerate(get_list(table, "panels", dict), 1):
-            with inside(f"panel {number}"):
-                check_keys(own, ("label", *SETTINGS))
-                settings = _merged(table, own) | ({} if n_seeds is None else {"n_seeds": n_seeds})
-                panels.append(read_panel(get(own, "label", str), settings))
-        check_distinct("panels", [panel.label for panel in panels])
-        claims = []
-        for number, claim in enumerate(get_list(table, "claims", dict, []), 1):
+    sweep = read_sweep(path)
+    if n_seeds is not None:
+        sweep.options["n_seeds"] = n_seeds
+    with inside(path):
+        checks.check_integer("n_seeds", sweep.options["n_seeds"], at_least=2)
+        panels, claims = read_panels(sweep), []
+        logx, logy = (get(sweep.study, key, bool, False) for key in ("logx", "logy"))
+        if logx and (least := min(panel.x[0] for panel in panels)) <= 0:
+            raise ValueError(f"logx needs swept values above 0, got {least}")
+        for number, table in enumerate(get_list(sweep.study, "claims", dict, []), 1):
             with inside(f"claim {number}"):
-                claims.append(read_claim(claim, panels))
-        return Study(path.stem, get(table, "title", str, path.stem), panels, claims)
-
-
-def _merged(shared: Table, own: Table) -> Table:
-    """A panel's settings replace the study's, but its env options add to them."""
-    return shared | own | {"env": get(shared, "env", dict, {}) | get(own, "env", dict, {})}
+                claims.append(read_claim(table, panels))
+        title = get(sweep.study, "title", str, path.stem)
+    return Study(path.stem, title, sweep, panels, claims, logx, logy)

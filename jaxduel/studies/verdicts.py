@@ -1,21 +1,56 @@
-"""Judges a claim on final regrets."""
+"""Judges a claim on final regrets, by 95% intervals that are paired by seed."""
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxduel.studies import estimates
+from jaxduel.results import statistics
 from jaxduel.studies.claims import Claim
-from jaxduel.studies.estimates import Estimate
-from jaxduel.studies.panels import Panel
+from jaxduel.studies.panels import Panel, Regrets
 
 HOLDS, CLOSE, FAILS = "holds", "too close to call", "fails"
 
-Regrets = Mapping[str, Mapping[str, np.ndarray]]  # by panel and policy: [seed, panel.x]
 _Path = list[tuple[Panel, int]]  # the points that one series runs through
+
+
+class Estimate(NamedTuple):
+    """A function of mean regrets, with each seed's first-order effect on it (the delta method).
+
+    Its 95% interval is Student's, on those effects. For a difference of means, that is exactly
+    the paired t interval.
+    """
+
+    value: np.float64  # NaN or infinite where the runs cannot give it
+    effects: np.ndarray  # [seed]
+
+    @property
+    def radius(self) -> np.float64:
+        low, high = statistics.mean_interval(self.effects)
+        return np.float64(high - low) / 2
+
+
+def mean(runs: np.ndarray) -> Estimate:
+    return Estimate(np.float64(statistics.mean(runs)), runs.astype(float))
+
+
+def difference(a: Estimate, b: Estimate) -> Estimate:
+    return Estimate(a.value - b.value, a.effects - b.effects)
+
+
+def ratio(a: Estimate, b: Estimate) -> Estimate:
+    value = a.value / b.value
+    return Estimate(value, (a.effects - value * b.effects) / b.value)
+
+
+def exponent(x: np.ndarray, ys: Sequence[Estimate]) -> Estimate:
+    """The least-squares slope of log y on log x."""
+    centred = np.log(x) - np.log(x).mean()
+    weights = centred / (centred @ centred)
+    values = np.array([y.value for y in ys])
+    return Estimate(weights @ np.log(values), (weights / values) @ [y.effects for y in ys])
 
 
 class Comparison(NamedTuple):
@@ -52,6 +87,7 @@ def weakest(group: list[Comparison]) -> Comparison:
 
 
 def judge(claim: Claim, regrets: Regrets) -> Judgement:
+    """A panel has the verdict of its weakest comparison, and enough panels must hold."""
     paths = [[(panel, index) for index in points] for panel, points in claim.panels]
     if claim.across_panels:
         paths = [[point for path in paths for point in path]]
@@ -66,8 +102,8 @@ def judge(claim: Claim, regrets: Regrets) -> Judgement:
     needed = claim.min_panels or len(groups)
     if verdicts.count(HOLDS) >= needed:
         return Judgement(claim, HOLDS, groups)
-    within_reach = len(groups) - verdicts.count(FAILS) >= needed
-    return Judgement(claim, CLOSE if within_reach else FAILS, groups)
+    could_hold = len(groups) - verdicts.count(FAILS) >= needed
+    return Judgement(claim, CLOSE if could_hold else FAILS, groups)
 
 
 def _compare(
@@ -75,7 +111,7 @@ def _compare(
 ) -> Iterator[Comparison]:
     names = [policy] if other is None else [policy, other]
     means = _paired_means(regrets, path, names)
-    combine = estimates.ratio if claim.divide else estimates.difference
+    combine = ratio if claim.divide else difference
     series = means[0] if other is None else list(map(combine, *means))
     name = (" / " if claim.divide else " − ").join(names)
     places = [panel.point(index) for panel, index in path]
@@ -89,11 +125,11 @@ def _compare(
         return f"{name}, from {start} to {end}"
 
     def change(i: int, j: int) -> Comparison:
-        return found(f"change in {move(i, j)}", estimates.difference(series[j], series[i]))
+        return found(f"change in {move(i, j)}", difference(series[j], series[i]))
 
     if claim.check == "exponent":
         x = np.array([panel.x[index] for panel, index in path], float)
-        yield found(f"exponent of {move(0, -1)}", estimates.exponent(x, series))
+        yield found(f"exponent of {move(0, -1)}", exponent(x, series))
     elif claim.check in ("rises", "falls"):
         yield change(0, -1)
         # The ends decide, unless a step between them clearly goes the other way.
@@ -101,7 +137,7 @@ def _compare(
         yield from (step for step in steps if step.verdict == FAILS)
     elif other is None:
         for i in range(1, len(series)):
-            yield found(f"factor in {move(0, i)}", estimates.ratio(series[i], series[0]))
+            yield found(f"factor in {move(0, i)}", ratio(series[i], series[0]))
     else:
         for place, estimate, a, b in zip(places, series, *means, strict=True):
             yield found(f"{name} ({place}; {number(a.value)} against {number(b.value)})", estimate)
@@ -113,7 +149,7 @@ def _paired_means(regrets: Regrets, path: _Path, policies: list[str]) -> list[li
     n_seeds = min(map(len, runs))
     table = np.array([row[:n_seeds] for row in runs]).reshape(len(policies), len(path), n_seeds)
     finished = np.isfinite(table).all(axis=(0, 1))
-    return [[estimates.mean(row[finished]) for row in rows] for rows in table]
+    return [[mean(row[finished]) for row in rows] for rows in table]
 
 
 def number(value: float) -> str:

@@ -8,8 +8,6 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import compile_cache, output
 from jaxduel.cli.main import main
-from jaxduel.config import description
-from jaxduel.config.sweep_file import read_sweep
 from tests.engine.small_sweep import TOML, P, assert_same, contents, sweep
 
 COMMAND = ["sweep", "sweep.toml", "--out", "out"]
@@ -79,19 +77,12 @@ def test_all_horizons_are_one_experiment(capsys, no_figures):
     assert run([7])[0] == 0
 
 
-def test_a_model_in_a_grid_goes_by_its_label():
-    table = """
-        name = "maxinp"
-        label = "Ours"
-        grid.model = ["logistic", { name = "logistic", exact = true }]
-        grid."model.ridge" = [3]
-    """
-    Path("sweep.toml").write_text(TOML[: TOML.index('name = "uniform"')] + table)
-    policies = read_sweep(Path("sweep.toml")).policies
-    models = ["Logistic", "Logistic(exact=True)"]
-    assert list(policies) == [f"Ours (model={model}, model.ridge=3)" for model in models]
-    assert [entry["grid"]["model"] for entry in description.entries(policies)] == models
-    assert [(p.model.exact, p.model.ridge) for p in policies.values()] == [(False, 3), (True, 3)]
+def test_an_option_can_move_together_with_the_horizon(no_figures):
+    text = TOML.replace("horizon = 60", 'horizon = [7, 60]\ntogether = ["horizon", "alpha"]')
+    Path("sweep.toml").write_text(text.replace('[[policies]]\nname = "uniform"', ""))
+    assert main(COMMAND) == 0
+    assert jd.load("out/horizon-7").regret["alpha"].values.tolist() == [0.6]
+    np.testing.assert_array_equal(jd.load("out/horizon-60").regret, sweep().regret[:, 2:])
 
 
 def test_an_edited_data_file_is_named(capsys, no_figures):
@@ -105,30 +96,6 @@ def test_an_edited_data_file_is_named(capsys, no_figures):
     assert main(["sweep", "in/s.toml", "--out", "out"]) == 2
     assert "in environment duels.txt, the data in p changed" in capsys.readouterr().err
     assert contents(Path("out")) == before
-
-
-def test_nested_options_and_labels():
-    text = """\
-        horizon = 10
-        n_seeds = 1e3
-        envs = [{ name = "Linear", label = "=1+1", n_arms = 7, grid.dim = [2, 3] }]
-        [[policies]]
-        name = "maxinp"
-        model = { name = "logistic", exact = true }
-        grid = { model.ridge = [2, 3], eta = [1] }
-        [[policies]]
-        name = "maxinp"
-        model.exact = true
-        grid = { "model.ridge" = [2], eta = [1] }
-    """
-    Path("sweep.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    read = read_sweep(Path("sweep.toml"))
-    assert {label: env.dim for label, env in read.envs.items()} == {
-        "=1+1 (dim=2)": 2,
-        "=1+1 (dim=3)": 3,
-    }
-    models = [(policy.model.ridge, policy.model.exact) for policy in read.policies.values()]
-    assert models == [(2, True), (3, True), (2, True)] and read.options == {"n_seeds": 1000}
 
 
 @pytest.mark.parametrize(
@@ -151,6 +118,9 @@ def test_nested_options_and_labels():
         ("[0.6, 2.0]", "[0.6, -1]", "alpha must be above 0"),
         ("{ alpha = [0.6, 2.0] }", "[1]", "grid must be a table"),
         ("grid", "alpha = 1\ngrid", "both as a value and in the grid"),
+        ("n_seeds", 'together = ["alhpa"]\nn_seeds', "Did you mean 'alpha'"),
+        ("n_seeds", 'together = ["alpha", "horizon"]\nn_seeds', "1 for horizon and 2 for alpha"),
+        ("horizon = 60", 'horizon = [6, 6]\ntogether = ["alpha", "horizon"]', "must differ"),
         ('"matrix"', '"matrix"\ndata = "absent.txt"', "absent.txt"),
     ],
 )

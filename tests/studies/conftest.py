@@ -2,13 +2,14 @@ import pytest
 
 from jaxduel.studies import study
 
+LINEAR = 'name = "linear", dim = 3, fixed_arms = true, grid.n_arms = [4, 8, 16]'
 BASE = {
     "horizon": "20",
     "n_seeds": "3",
-    "sweep": '{ name = "K", values = [4, 8, 16] }',
-    "env": '{ name = "linear", n_arms = "$K", dim = 3, fixed_arms = true }',
+    "x": '"n_arms"',
+    "x_symbol": '"K"',
+    "envs": f'[{{ label = "P", {LINEAR} }}, {{ label = "Q", theta_norm = 3, {LINEAR} }}]',
     "policies": '[{ name = "rucb", label = "A" }, { name = "uniform", label = "B" }]',
-    "panels": '[{ label = "P" }, { label = "Q", env = { theta_norm = 3 } }]',
 }
 
 

@@ -1,46 +1,42 @@
 import json
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.cli import compile_cache
+from jaxduel.cli import compile_cache, output
 from jaxduel.cli.main import main
-from jaxduel.studies import figure, report, running, study
+from jaxduel.studies import report, study
 
 BELOW = 'check = "below", policies = "A", others = "B"'
+ABOVE = 'check = "below", policies = "B", others = "A"'
+LINEAR = 'label = "P", name = "linear", n_arms = 4, dim = 3, fixed_arms = true'
 TINY = {
     "horizon": "600",
-    "sweep": '{ name = "norm", values = [4, 8] }',
-    "env": '{ name = "linear", n_arms = 4, dim = 3, fixed_arms = true, theta_norm = "$norm" }',
-    "panels": '{ label = "P" }',
+    "x": '"theta_norm"',
+    "envs": f"[{{ {LINEAR}, grid.theta_norm = [4, 8] }}]",
 }
 
 
 @pytest.fixture(autouse=True)
-def calls(monkeypatch, tmp_path):
-    """The (envs, policies) counts of each call to `simulate`."""
-    counts = []
-
-    def simulate(envs, policies, **options):
-        counts.append((len(envs), len(policies)))
-        return jd.simulate(envs, policies, **options)
-
-    monkeypatch.setattr(running, "simulate", simulate)
+def own_folder(monkeypatch, tmp_path):
     monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
     monkeypatch.chdir(tmp_path)
-    yield counts
+    yield
     plt.close("all")
 
 
-def test_two_studies_share_their_runs_and_report_what_simulate_gives(write_study, calls, capsys):
+def tiles():
+    return {path: path.stat().st_mtime_ns for path in Path().rglob("*.npz")}
+
+
+def test_two_studies_report_what_simulate_gives(write_study, capsys):
     swept = write_study(BELOW, **TINY)
-    env = '{ name = "Linear", fixed_arms = true, theta_norm = 8.0, dim = 3, n_arms = 4 }'
-    wrong = 'check = "below", policies = "B", others = "A"'
-    plain = write_study(wrong, "plain", **TINY | {"sweep": None, "env": env})
+    envs = f"[{{ {LINEAR}, theta_norm = 8.0 }}]"
+    plain = write_study(ABOVE, "plain", **TINY | {"x": None, "envs": envs})
     assert main(["reproduce", str(swept), str(plain), "--seeds", "12", "--out", "o", "--json"]) == 0
-    assert calls == [(2, 2)]
 
     printed, out = json.loads(capsys.readouterr().out), swept.parent / "o"
     assert printed == json.loads((out / "verdicts.json").read_text())
@@ -49,23 +45,37 @@ def test_two_studies_share_their_runs_and_report_what_simulate_gives(write_study
     direct = jd.simulate(env, [jd.policies.RUCB(), jd.policies.Uniform()], horizon=600, n_seeds=12)
     for each in printed["studies"]:
         assert [row["mean"] for row in each["results"][-2:]] == list(direct.summary()["mean"])
+    np.testing.assert_array_equal(jd.load("o/plain").regret, direct.regret)
     assert "| So | fails |" in (out / "verdicts.md").read_text("utf-8")
     assert (out / "mine.png").read_bytes().startswith(b"\x89PNG")
     assert (out / "plain.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_a_policy_that_follows_the_sweep_meets_only_its_own_env(load_study, calls):
-    policies = '[{ name = "rucb", alpha = "$norm" }, { name = "uniform" }]'
-    (regrets,) = running.run([load_study(**TINY, policies=policies)])
-    assert calls == [(1, 2), (1, 2)]
-    assert regrets["P"]["rucb"].shape == (3, 2)
+def test_a_study_is_a_stored_sweep(write_study, capsys, monkeypatch):
+    monkeypatch.setattr(output, "save_drawing", lambda *_: None)
+
+    def reproduce(claim, n_seeds, **lines):
+        path = write_study(claim, **TINY | lines)
+        status = main(["reproduce", str(path), "--out", "o", "--seeds", str(n_seeds)])
+        return status, "".join(capsys.readouterr())
+
+    assert main(["sweep", str(write_study(BELOW, **TINY)), "--out", "o/mine"]) == 0
+    first = tiles()
+    status, text = reproduce(ABOVE, 12, logx="true", title='"New"')
+    assert status == 0 and "FAILS: So" in text and tiles() == first
+    assert reproduce(BELOW, 20)[0] == 0 and tiles().items() > first.items()
+
+    more = tiles()
+    status, text = reproduce(BELOW, 20, seed="1")
+    assert status == 2 and "seed was 0 and is now 1" in text and tiles() == more
+    assert f"delete {Path('o/mine')} to start again, or choose another --out" in text
 
 
-def test_mistakes_stop_it_before_anything_runs(write_study, calls, capsys):
+def test_mistakes_stop_it_before_anything_runs(write_study, capsys):
     good = str(write_study(**TINY))
-    unsuited = write_study(name="q", env='{ name = "linear", n_arms = "$K", subset_size = 3 }')
+    unsuited = write_study(name="q", x=None, envs='[{ name = "linear", subset_size = 3 }]')
     for arguments, message in [
-        ([str(unsuited)], "q (P, K=4): RUCB"),
+        ([str(unsuited)], "q: RUCB"),
         (["absent.toml"], "absent.toml: No such file"),
         (["--seeds", "1"], "--seeds must be at least 2"),
         (["--out", good], "is not a folder"),
@@ -73,7 +83,7 @@ def test_mistakes_stop_it_before_anything_runs(write_study, calls, capsys):
         assert main(["reproduce", good, *arguments]) == 2
         (line,) = capsys.readouterr().err.splitlines()
         assert message in line
-    assert calls == []
+    assert not tiles()
 
 
 def test_failed_runs_are_counted_and_labels_stay_text(write_study):
@@ -89,7 +99,7 @@ def test_failed_runs_are_counted_and_labels_stay_text(write_study):
     assert "TOO CLOSE TO CALL: So" in report.as_text([outcome])
     assert r"| \_a \| \$\\b\$ \<i\> | B |" in report.as_markdown([outcome])
     assert json.loads(report.as_json([outcome]))["studies"][0]["results"][0]["mean"] is None
-    drawing = figure.draw(loaded, regrets)
+    drawing = report.draw(loaded, regrets)
     drawing.canvas.draw()
     assert [text.get_text() for text in drawing.legends[0].texts] == [f"{label} (9 failed)", "B"]
     bars = drawing.axes[1].collections[0].get_segments()

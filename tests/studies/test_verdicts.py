@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxduel.studies import estimates
+from jaxduel.studies import verdicts
 from jaxduel.studies.verdicts import CLOSE, FAILS, HOLDS, judge
 
 K = np.array([4, 8, 16])
@@ -79,8 +79,8 @@ def test_intervals_of_ratios_and_exponents_cover_the_truth_19_times_in_20():
     rng, covered = np.random.default_rng(0), []
     for _ in range(2000):
         runs = np.sqrt(K)[:, None] * rng.gamma(4, size=50) * rng.gamma(4, size=(3, 50))
-        means = [estimates.mean(row) for row in runs]
-        ratio, exponent = estimates.ratio(means[2], means[0]), estimates.exponent(K, means)
+        means = [verdicts.mean(row) for row in runs]
+        ratio, exponent = verdicts.ratio(means[2], means[0]), verdicts.exponent(K, means)
         covered.append(
             [abs(ratio.value - 2) < ratio.radius, abs(exponent.value - 0.5) < exponent.radius]
         )

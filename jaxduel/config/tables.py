@@ -12,7 +12,8 @@ _NOUNS = {str: "text in quotes", dict: "a table", list: "a list", bool: "true or
 
 
 @contextlib.contextmanager
-def inside(place: str) -> Iterator[None]:
+def inside(place: object) -> Iterator[None]:
+    """Puts `place` before the message of a mistake."""
     try:
         yield
     except (ValueError, TypeError) as error:
@@ -21,7 +22,7 @@ def inside(place: str) -> Iterator[None]:
 
 def check_keys(table: Table, known: Collection[str]) -> None:
     for key in table:
-        check_choice("key", key, known)
+        check_choice("the key", key, known)
 
 
 def get(table: Table, key: str, kind: type, default: Any = ...) -> Any:
@@ -41,16 +42,12 @@ def get_list(table: Table, key: str, kind: type, default: Any = ...) -> list[Any
         return get(table, key, list, default)
     items = table[key] if isinstance(table[key], list) else [table[key]]
     if not items:
-        raise ValueError(f"{key} is empty")
+        raise ValueError(f"{key} is an empty list")
     return [get({f"each of {key}": item}, f"each of {key}", kind) for item in items]
 
 
 def whole(value: Any) -> Any:
-    """1e6, which TOML reads as a float, as an int."""
+    """Makes ints of whole numbers, also in a list, since TOML reads 1e6 as a float."""
+    if isinstance(value, list):
+        return list(map(whole, value))
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def check_distinct(what: str, labels: list[str]) -> None:
-    for index, label in enumerate(labels):
-        if label in labels[:index]:
-            raise ValueError(f"two {what} are labelled {label!r}; give each its own label")
