@@ -57,7 +57,7 @@ def _draw_policy(ax: Axes, panel: Curves, runs: np.ndarray, look: dict[str, Any]
 
 
 def _label_axes(ax: Axes, panel: Curves, logx: bool, logy: bool) -> None:
-    style.set_title(ax, panel.label)
+    style.set_title(ax, panel.title)
     style.set_axis_labels(
         ax, panel.x_label, "Final regret" if panel.is_swept else "Cumulative regret"
     )
