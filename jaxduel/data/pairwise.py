@@ -136,7 +136,10 @@ class PairwiseData(abc.ABC):
 
         Returns:
             A `Matrix`; a `Switching` with `period`; or a `PlackettLuce` with `subset_size` or
-                `n_ranked`. Its `origin` records how it was made, and has the arms' names.
+                `n_ranked`. Its `origin` records how it was made: the `rates`, `unseen` and `ridge`
+                used; `names`, of its arms in order; `n_left_out`, the number of other arms;
+                `n_unseen`, of pairs that never met, summed over phases; and `periods`, the phases'
+                names.
 
         Raises:
             ValueError: The data has no such winner, or lacks the dates or the fit that are needed.
