@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -12,11 +13,20 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 os.environ["MPLBACKEND"] = "Agg"
 
-# JAX 0.10 has an older code generator, which compiles in a third of the time. XLA reads this flag
-# when it first compiles, and child processes inherit it.
-if jax.__version__.startswith("0.10."):
-    flags = os.environ.get("XLA_FLAGS", "")
-    os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
+# Most of the time goes to tracing, which makes millions of small objects, each with a traceback.
+gc.set_threshold(200_000, 20, 100)
+jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
+def pytest_configure(config):
+    """Picks JAX 0.10's older code generator, which compiles in a third of the time.
+
+    XLA reads the flag once in a process. So `make test` runs the tests marked `optimised` on their
+    own, and those compile exactly as a user's programs do.
+    """
+    if jax.__version__.startswith("0.10.") and config.option.markexpr != "optimised":
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
 
 
 @pytest.fixture(scope="session")
@@ -47,9 +57,3 @@ def interruptible():
 def quick_child():
     """The variables under which another process compiles as an unmarked test does."""
     return {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-
-
-@pytest.fixture(scope="module")
-def no_quick_programs():
-    """For comparing bit for bit with another process, which compiles as users do."""
-    jax.clear_caches()

@@ -59,16 +59,27 @@ class Spec:
 
 
 class Context(NamedTuple):
-    """What a policy sees at the start of a round."""
+    """What a policy sees at the start of a round.
 
-    t: Any  # int32 scalar, shared by all seeds: `lax.cond` on it stays a real branch
-    features: Any = None  # [K, d], or None
+    Attributes:
+        t: The number of the round, an int32 scalar. All seeds share it, so a `lax.cond` on it
+            stays a real branch.
+        features: `[K, d]`, or None where arms have no features.
+    """
+
+    t: Any
+    features: Any = None
 
 
 class Feedback(NamedTuple):
-    """The outcome of a query."""
+    """The outcome of a query.
 
-    ranks: jax.Array  # int32[q]; 0 is best, equal ranks tie, unranked slots hold `n_ranked`
+    Attributes:
+        ranks: `int32[q]`: for each slot of the query, the number of distinct arms ahead of its
+            arm, up to `n_ranked`. So 0 is best, and equal ranks tie.
+    """
+
+    ranks: jax.Array
 
     @property
     def first_score(self) -> jax.Array:
@@ -159,10 +170,10 @@ class Model(Pytree, abc.ABC):
         feedback: Feedback,
         weight: ArrayLike = 1,
     ) -> Any:
-        """Learns from a query, or, with `weight` 0 in place of 1, ignores it.
+        """The state after learning from a query. With `weight=0` it ignores the query.
 
-        Call it once in every round from t=0 on, with weight 0 if need be: a model meets fixed
-        arms in round 0, and schedules its refits by `context.t`.
+        Call it once in every round from t=0 on, with weight 0 if need be: a model reads the
+        features of fixed arms in round 0, and schedules its refits by `context.t`.
         """
 
     @abc.abstractmethod
@@ -191,7 +202,7 @@ class Model(Pytree, abc.ABC):
         return jnp.maximum(mean_widths - jnp.mean(mean_widths) / 2, 0)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> Any:
-        """As `init`, for a state in which `update` counts a query any `weight` ≥ 0 times."""
+        """As `init`, for a state whose `update` takes any `weight` ≥ 0, which `VACDB` needs."""
         raise ValueError(
             f"{type(self).__name__} cannot weigh its duels, as this policy needs: "
             "give it an init_weighted method, or use Logistic"

@@ -16,10 +16,19 @@ _SEARCH_BIT = 2**31
 
 
 class Tuning(NamedTuple):
+    """What `tune` found.
+
+    Attributes:
+        best: The policy that won the search.
+        label: Its label in `search`.
+        results: The runs of `best` alone, on seeds that had no part in choosing it.
+        search: The runs of every candidate. The winner's regret here is biased low.
+    """
+
     best: Policy
     label: str
-    results: Results  # of `best` alone, on seeds that had no part in choosing it
-    search: Results  # of every setting; the winner's regret here is biased low
+    results: Results
+    search: Results
 
 
 def tune(
@@ -44,8 +53,8 @@ def tune(
         horizon: Rounds in each run.
         n_seeds: Runs of each candidate in the search.
         n_fresh_seeds: Runs of the winner afterwards; `n_seeds` by default.
-        seed: The seed of the fresh runs, which so pair with any `simulate(..., seed=seed)`. The
-            search uses `seed ^ 2**31`.
+        seed: The seed of the fresh runs, so that they pair with any `simulate(..., seed=seed)`.
+            The search uses `seed ^ 2**31`.
         out: A folder for both sweeps, so that the same call resumes.
         **options: Passed to `simulate`, such as `executor`.
     """

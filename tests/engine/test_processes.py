@@ -19,8 +19,6 @@ from jaxduel.engine import fingerprint
 from jaxduel.store import tiles
 from tests.engine.small_sweep import POLICIES, TOML, assert_same, sweep
 
-pytestmark = [pytest.mark.optimised, pytest.mark.usefixtures("no_quick_programs")]
-
 PRELUDE = """
 import os, pathlib, signal, sys, time
 import jax, numpy as np
@@ -32,9 +30,10 @@ from tests.engine.small_sweep import POLICIES, UNIFORM, assert_same, sweep
 
 @pytest.fixture(scope="module", autouse=True)
 def children(tmp_path_factory):
-    """Children find the checkout, and share what they compile."""
+    """Children find the checkout, compile as this process does, and share what they compile."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+        patch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
         patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
         patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
         patch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -116,7 +115,7 @@ with jax.default_device(jax.devices()[1]):
     sweep(policies=UNIFORM)
 assert used == {jax.devices()[1]}, used
 """
-    flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=3", "JAX_PLATFORMS": "cpu"}
+    flags = {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu"}
     assert start(program, **flags).wait(600) == 0
     with jax.default_device("cpu"):
         assert_same(jd.load("out"), sweep(policies=POLICIES[0], n_seeds=500))
