@@ -45,6 +45,9 @@ def beats_uniform(results):
     return max(others) < 0.8 * uniform
 
 
+# Pages whose examples run for longer than they compile. The README's programs serve several pages.
+LONG_RUNS = {"README", "anaconda", "results", "simulating", "sweeps"}
+
 # What a page says of its examples, as a test of the names that they leave behind.
 OUTCOMES = {
     "README.md": lambda results, **_: beats_uniform(results) and Path("regret.pdf").exists(),
@@ -95,7 +98,7 @@ def samples(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=[pytest.mark.optimised] if page == "docs/anaconda.md" else [])
+        pytest.param(page, marks=[pytest.mark.optimised] if Path(page).stem in LONG_RUNS else [])
         for page in PAGES
         if blocks(page, "python") or page in OUTCOMES
     ],
