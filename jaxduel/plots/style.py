@@ -1,21 +1,20 @@
-"""The look that every plot shares. Changes no global matplotlib setting."""
+"""The look that every plot shares. It changes no global matplotlib setting."""
+
+from __future__ import annotations
 
 import math
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib as mpl
-import matplotlib.pyplot as plt
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.legend import Legend
-from matplotlib.lines import Line2D
-from matplotlib.text import Text
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from matplotlib.transforms import offset_copy
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
+    from matplotlib.lines import Line2D
+    from matplotlib.text import Text
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#56B4E9")
@@ -39,16 +38,19 @@ def line_style(number: int) -> dict[str, Any]:
         "linewidth": 1.5,
         "marker": _MARKERS[cycle % len(_MARKERS)],
         "markersize": 4,
-        "markevery": (0.03 * dashes, 0.15),  # staggered, for curves that coincide
+        "markevery": (0.03 * dashes, 0.15),  # Staggered markers show curves that coincide.
     }
 
 
 def band_alpha(n_bands: int) -> float:
-    return min(0.18, 0.9 / n_bands)  # many bands must not bury the curves
+    """The opacity of a band. Many bands are fainter, so that they do not bury the curves."""
+    return min(0.18, 0.9 / n_bands)
 
 
 def new_panels(count: int) -> list[Axes]:
     """A new figure's axes, row by row."""
+    import matplotlib.pyplot as plt
+
     n_columns = count if count <= 3 else math.ceil(math.sqrt(count))
     n_rows = math.ceil(count / n_columns)
     width, height = _PANEL_INCHES
@@ -62,10 +64,12 @@ def new_panels(count: int) -> list[Axes]:
 
 
 def set_title(ax: Axes, label: str) -> None:
+    """Writes the title as typed, never as TeX."""
     _write_verbatim(ax.set_title("", fontsize="medium"), label)
 
 
 def set_axis_labels(ax: Axes, x: str, y: str) -> None:
+    """Writes both labels as typed, never as TeX."""
     _write_verbatim(ax.set_xlabel(""), x)
     _write_verbatim(ax.set_ylabel(""), y)
 
@@ -82,6 +86,8 @@ def set_ticks(ax: Axes, axis: str, labels: Sequence[str]) -> None:
 
 def set_log_scale(ax: Axes, axis: str) -> None:
     """Call it after drawing. Under two decades, ticks read 1, 2, 5 rather than 2 × 10⁰."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
     ax.set(**{f"{axis}scale": "log"})
     scale = getattr(ax, f"{axis}axis")
     low, high = scale.get_view_interval()
@@ -92,11 +98,19 @@ def set_log_scale(ax: Axes, axis: str) -> None:
 
 
 def set_round_scale(ax: Axes, logx: bool) -> None:
+    """Sets up an x axis of rounds, with few enough ticks that six digits do not touch."""
     if logx:
         ax.set_xscale("log")
     elif ax.get_xscale() == "linear":
-        # Few enough ticks that six-digit rounds do not touch.
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
+        set_integer_ticks(ax, "x", 5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=2)
+
+
+def set_integer_ticks(ax: Axes, axis: str, most_intervals: int, **options: Any) -> None:
+    """Puts ticks at whole numbers only. `options` are those of matplotlib's `MaxNLocator`."""
+    from matplotlib.ticker import MaxNLocator
+
+    locator = MaxNLocator(most_intervals, integer=True, **{"min_n_ticks": 1} | options)
+    getattr(ax, f"{axis}axis").set_major_locator(locator)
 
 
 def add_legend(
@@ -131,7 +145,7 @@ def add_legend(
         legend = draw(ax, loc="upper left")
         if _fits_inside(ax, legend):
             return
-        # Beside the panel, it would leave little of a paper's column.
+        # In a narrow figure, such as a paper's column, a legend at the side would crush the panel.
         is_wide = legend.get_window_extent().width > figure.bbox.width / 3
         if is_wide and not own_figure and len(panels) == 1:
             if _put_below(ax, partial(draw, ax), len(lines)):
@@ -145,8 +159,10 @@ def add_legend(
 
 
 def save(figure: Figure, path: Path) -> None:
-    # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
-    with mpl.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+    """Saves it with TrueType fonts, since publishers refuse matplotlib's usual Type 3."""
+    from matplotlib import rc_context
+
+    with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
         figure.savefig(path, dpi=300)
 
 
@@ -157,12 +173,14 @@ def _fits_inside(ax: Axes, legend: Legend) -> bool:
         return False
     paths = [line.get_transform().transform_path(line.get_path()) for line in ax.lines]
     paths += [ax.transData.transform_path(p) for band in ax.collections for p in band.get_paths()]
-    clearance = box.padded(0.03 * frame.width)  # the layout may yet move things a little
+    clearance = box.padded(0.03 * frame.width)  # The layout may yet move things a little.
     return not any(path.intersects_bbox(clearance) for path in paths)
 
 
 def _put_below(ax: Axes, draw: Callable[..., Legend], n_entries: int) -> bool:
-    """Under the x label, in as many columns as fit. False if that takes half of the figure."""
+    """Puts the legend under the x label. Returns False if it would take half of the figure."""
+    from matplotlib.transforms import offset_copy
+
     figure: Any = ax.figure
     axis: Any = ax.xaxis.get_tightbbox() or ax.bbox
     depth = (axis.y0 - ax.bbox.y0) / figure.dpi
@@ -176,7 +194,7 @@ def _put_below(ax: Axes, draw: Callable[..., Legend], n_entries: int) -> bool:
     }
     for n_columns in range(min(n_entries, _MOST_COLUMNS_BELOW), 0, -1):
         box = draw(ncols=n_columns, **place).get_window_extent()
-        if box.width <= 1.1 * ax.bbox.width:  # it may reach into the margins
+        if box.width <= 1.1 * ax.bbox.width:  # It may extend into the margins.
             break
     if box.height > figure.bbox.height / 2:
         return False

@@ -1,72 +1,89 @@
 """One recorded run over time: the winner, the arms played, replays and restarts."""
 
-import numbers
-from typing import Any
+from __future__ import annotations
 
-import matplotlib.pyplot as plt
+import numbers
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from jaxduel.core.choices import check_among, listed
 from jaxduel.plots import style
+from jaxduel.plots.base import Panels, Plottable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PLAY_TRACES = ["arms", "winner"]
 _REPLAY_TRACES = ["episode", "replay_length"]
-_COLUMNS = 400  # each of them a few pixels wide, so that a single round's replay still shows
+_COLUMNS = 400  # Each is a few pixels wide, so that a replay of one round still shows.
 _WINNER: dict[str, Any] = {"color": "#E69F00", "linewidth": 1.8}
 _RESTART: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": (0, (3, 2))}
 _PLAY_COLOURS, _REPLAY_COLOUR = "Blues", "#009E73"
 
 
-def plot_timeline(
-    traces: xr.Dataset,
-    regret: xr.DataArray,
-    ax: Any,
-    *,
-    env: str | None,
-    policy: str | None,
-    seed: int,
-    replays: bool,
-) -> Any:
-    """See `Results.plot_timeline`."""
-    env, policy = _one_label(regret, "env", env), _one_label(regret, "policy", policy)
-    _check_seed(seed, regret["seed"].values)
-    run = _recorded(traces, {"env": env, "policy": policy, "seed": seed}, replays)
-    panels = _panels(ax, 1 + replays)
+class TimelinePlot(Plottable):
+    """The plot of one run's traces."""
 
-    horizon = len(run["winner"])
-    n_columns = min(_COLUMNS, horizon)
-    columns = np.arange(horizon, dtype=np.int64) * n_columns // horizon
-    _draw_plays(panels[0], run["arms"], run["winner"], columns)
-    keys: list[Any] = [Line2D([], [], label="True winner", **_WINNER)]
-    if replays:
-        _draw_replays(panels[1], run["replay_length"], columns)
-        restarts = np.flatnonzero(np.diff(run["episode"])) + 1
+    def plot_timeline(
+        self,
+        ax: Panels | None = None,
+        *,
+        env: str | None = None,
+        policy: str | None = None,
+        seed: int = 0,
+        replays: bool = True,
+    ) -> Any:
+        """Draws one run: the true winner and the arms played, and below them its replays.
+
+        It needs `record=["arms", "winner", "episode", "replay_length"]`.
+
+        Args:
+            ax: Two Axes, or one with `replays=False`. By default, a new figure.
+            env: The label of the environment, if there are several.
+            policy: The label of the policy, if there are several.
+            seed: The number of the run.
+            replays: Whether to draw replays and restarts. Without them, the plot needs only
+                `"arms"` and `"winner"`, and suits any policy.
+
+        Returns:
+            An array of the two Axes, or one Axes with `replays=False`.
+        """
+        from matplotlib.lines import Line2D
+        from matplotlib.patches import Patch
+
+        env = _one_label("env", env, self._labels("env"))
+        policy = _one_label("policy", policy, self._labels("policy"))
+        _check_seed(seed, self.regret["seed"].values)
+        run = _recorded(self.traces, {"env": env, "policy": policy, "seed": seed}, replays)
+        panels = _panels(ax, 1 + replays)
+
+        horizon = len(run["winner"])
+        n_columns = min(_COLUMNS, horizon)
+        columns = np.arange(horizon, dtype=np.int64) * n_columns // horizon
+        _draw_plays(panels[0], run["arms"], run["winner"], columns)
+        keys: list[Any] = [Line2D([], [], label="True winner", **_WINNER)]
+        if replays:
+            _draw_replays(panels[1], run["replay_length"], columns)
+            restarts = np.flatnonzero(np.diff(run["episode"])) + 1
+            for panel in panels:
+                panel.vlines(restarts, 0, 1, transform=panel.get_xaxis_transform(), **_RESTART)
+            keys += [Line2D([], [], label="Restart", **_RESTART)]
+            keys += [Patch(color=_REPLAY_COLOUR, label="Replay in charge")]
         for panel in panels:
-            panel.vlines(restarts, 0, 1, transform=panel.get_xaxis_transform(), **_RESTART)
-        keys += [Line2D([], [], label="Restart", **_RESTART)]
-        keys += [Patch(color=_REPLAY_COLOUR, label="Replay in charge")]
-    for panel in panels:
-        panel.set_xlim(0, horizon)
-        style.set_round_scale(panel, logx=False)
-    panels[-1].set_xlabel("Round")
-    # Under the axis's label: the pad is in font sizes, so it suits a panel of any height.
-    below: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0),
-        "borderaxespad": 3.5,
-    }
-    panels[-1].legend(handles=keys, ncols=len(keys), frameon=False, **below)
-    style.set_title(panels[0], f"{policy} on {env}, seed {seed}")
-    return np.array(panels, dtype=object) if replays else panels[0]
+            panel.set_xlim(0, horizon)
+            style.set_round_scale(panel, logx=False)
+        panels[-1].set_xlabel("Round")
+        # The pad is in font sizes, so the legend clears the axis's label in a panel of any height.
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+        panels[-1].legend(handles=keys, ncols=len(keys), frameon=False, borderaxespad=3.5, **below)
+        style.set_title(panels[0], f"{policy} on {env}, seed {seed}")
+        return np.array(panels, dtype=object) if replays else panels[0]
 
 
 def _draw_plays(ax: Axes, arms: np.ndarray, winner: np.ndarray, columns: np.ndarray) -> None:
-    arms = arms[:, arms[0] >= 0]  # another environment may have had larger queries
+    arms = arms[:, arms[0] >= 0]  # Drop the padding for another environment's larger queries.
     n_arms = int(max(arms.max(), winner.max())) + 1
     plays = np.zeros((n_arms, columns[-1] + 1))
     np.add.at(plays, (arms, columns[:, None]), 1)
@@ -84,7 +101,7 @@ def _draw_plays(ax: Axes, arms: np.ndarray, winner: np.ndarray, columns: np.ndar
     bounds = np.r_[0, np.flatnonzero(np.diff(winner)) + 1, len(winner)]
     ax.hlines(winner[bounds[:-1]], bounds[:-1], bounds[1:], **_WINNER)
     ax.set_ylabel("Arm")
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    style.set_integer_ticks(ax, "y", 10)
 
 
 def _draw_replays(ax: Axes, lengths: np.ndarray, columns: np.ndarray) -> None:
@@ -100,7 +117,7 @@ def _draw_replays(ax: Axes, lengths: np.ndarray, columns: np.ndarray) -> None:
         bars = list(zip(spans[::2], spans[1::2] - spans[::2], strict=True))
         ax.broken_barh(bars, (power - 0.4, 0.8), color=_REPLAY_COLOUR, linewidth=0)
     ax.set(ylim=(0.3, top + 0.7), ylabel="Replay length")
-    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+    style.set_integer_ticks(ax, "y", 4)
     ax.yaxis.set_major_formatter(lambda power, _: f"{2**power:,.0f}")
 
 
@@ -120,8 +137,7 @@ def _recorded(traces: xr.Dataset, run: dict[str, Any], replays: bool) -> dict[st
     return values
 
 
-def _one_label(regret: xr.DataArray, dim: str, label: str | None) -> str:
-    labels = regret[dim].values.tolist()
+def _one_label(dim: str, label: str | None, labels: list[str]) -> str:
     if label is None and len(labels) > 1:
         raise ValueError(f"a timeline shows one run: choose {dim}= from {listed(labels)}")
     label = labels[0] if label is None else label
@@ -135,6 +151,9 @@ def _check_seed(seed: Any, seeds: np.ndarray) -> None:
 
 
 def _panels(ax: Any, count: int) -> list[Axes]:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+
     if ax is None:
         figure = plt.figure(figsize=(8, 2 + 1.4 * count), layout="constrained")
         ax = figure.subplots(count, sharex=True, height_ratios=[5, 3][:count])

@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.results import statistics, tables
+from jaxduel.results import markup, tables
 from jaxduel.results.failures import describe_missing
 
 _MOST_ROWS = 40
 
 
 def as_text(final: xr.DataArray, failed: xr.DataArray, curves: xr.Dataset) -> str:
+    """The `repr` of a `Results`."""
     table = summary_text(_first_rows(final, failed))
     return "\n\n".join([_heading(curves), table, *_notes(curves)])
 
 
 def as_html(final: xr.DataArray, failed: xr.DataArray, curves: xr.Dataset) -> str:
-    table = tables.as_html(_first_rows(final, failed))
+    """What Jupyter shows of a `Results`."""
+    table = markup.as_html(_first_rows(final, failed))
     heading, *notes = (
         f"<p>{html.escape(text)}</p>" for text in (_heading(curves), *_notes(curves))
     )
@@ -30,8 +32,8 @@ def as_html(final: xr.DataArray, failed: xr.DataArray, curves: xr.Dataset) -> st
 
 
 def summary_text(summary: pd.DataFrame) -> str:
-    """`Results.summary` as text."""
-    return _blocks(summary.loc[:, "mean":], _regret_format)  # labels already show a grid's values
+    """`Results.summary` as text, without a grid's parameters, which the labels already show."""
+    return _blocks(summary.loc[:, "mean":], _regret_format)
 
 
 def identification_text(table: pd.DataFrame) -> str:
@@ -41,7 +43,7 @@ def identification_text(table: pd.DataFrame) -> str:
 
 
 def _blocks(table: pd.DataFrame, format_for: Callable[[pd.DataFrame], str]) -> str:
-    """A block for each environment, so that long labels do not add up."""
+    """A block for each environment, so that no line holds two long labels."""
     blocks = []
     for env, rows in table.groupby(level="env", sort=False):
         block = rows.droplevel("env").rename_axis(index=None, columns="policy")
@@ -63,10 +65,10 @@ def _needed_text(share: float, comparisons: Any) -> str:
 
 
 def _first_rows(final: xr.DataArray, failed: xr.DataArray) -> pd.DataFrame:
-    """Of the summary, without computing the rest of a huge grid's."""
+    """The first rows of the summary. A huge grid's other rows are never computed."""
     n_envs = -(-_MOST_ROWS // final.sizes["policy"])
     corner = (slice(n_envs), slice(_MOST_ROWS))
-    return statistics.summarise(final[corner], failed[corner]).head(_MOST_ROWS)
+    return tables.summary(final[corner], failed[corner]).head(_MOST_ROWS)
 
 
 def _heading(curves: xr.Dataset) -> str:

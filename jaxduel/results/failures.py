@@ -23,7 +23,7 @@ def describe_failures(failures: pd.DataFrame) -> list[str]:
 
 
 def count_missing(codes: xr.DataArray) -> pd.Series:
-    """From codes by (env, policy, seed): how many runs each pair lacks, if it lacks any."""
+    """How many runs each unfinished (env, policy) lacks, from each run's `Failure`."""
     counts = (codes == Failure.MISSING).sum("seed").to_series().rename("n_missing")
     return counts[counts > 0]
 

@@ -1,26 +1,28 @@
 """What a simulation returns."""
 
+import json
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.results import comparison, display, identification, parameters, statistics, tables
+from jaxduel.plots import Plots
+from jaxduel.results import display, markup, statistics, tables
 from jaxduel.results.failures import describe_missing
-from jaxduel.results.tidy import tidy
 from jaxduel.store import folder
+from jaxduel.store.manifest import Manifest
 from jaxduel.store.tiles import Failure
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
+class Results(Plots):
+    """The regret of every run at every checkpoint, with its tables and plots.
 
-class Results:
-    """The regret of every run at every checkpoint. `simulate` makes it; you never need to."""
+    `simulate` and `load` make it. It needs no JAX, and imports matplotlib only to draw. Printed,
+    or displayed in Jupyter, it shows the first 40 rows of its summary.
+    """
 
     def __init__(self, curves: xr.Dataset, traces: xr.Dataset) -> None:
         self._curves = curves
@@ -28,12 +30,12 @@ class Results:
 
     @property
     def regret(self) -> xr.DataArray:
-        """Cumulative regret after `round` rounds, by (env, policy, seed, round)."""
+        """Cumulative regret by (env, policy, seed, round). The last round is the horizon."""
         return self._curves["regret"]
 
     @property
     def simple_regret(self) -> xr.DataArray:
-        """The regret of the policy's recommended arm at each checkpoint; shaped like `regret`."""
+        """The regret of the policy's recommended arm at each checkpoint, shaped like `regret`."""
         return self._curves["simple_regret"]
 
     @property
@@ -44,222 +46,147 @@ class Results:
     @property
     def failures(self) -> pd.DataFrame:
         """The env, policy, seed and cause of each run that failed. Its regret is NaN."""
-        codes = self._curves["failure"].values[self._failed.values]
-        return _listed(self._failed).assign(cause=[Failure(code).cause for code in codes])
+        codes = self._failure_codes.values[self._failed.values]
+        return tables.runs_where(self._failed).assign(cause=[Failure(c).cause for c in codes])
 
     @property
     def missing(self) -> pd.DataFrame:
         """The env, policy and seed of each run that a partial sweep lacks. Its regret is NaN."""
-        return _listed(self._curves["failure"] == Failure.MISSING)
+        return tables.runs_where(self._failure_codes == Failure.MISSING)
 
     def summary(self) -> pd.DataFrame:
-        """Final cumulative regret, indexed by (env, policy) in the order asked.
+        """Statistics of final cumulative regret, by (env, policy) in the order asked.
 
-        The columns are `mean`, `sd`, `ci_low` and `ci_high` (Student's 95% interval for the
-        mean), `median` and `p95`, all over the `n_seeds` runs that finished, and `n_failed`.
-        A column for each parameter of a grid comes before them.
+        | Column | Meaning |
+        |---|---|
+        | `mean`, `sd` | Over the runs that finished, in float64. `sd` divides by n − 1. |
+        | `ci_low`, `ci_high` | Student's 95% interval for the mean. |
+        | `median`, `p95` | Percentiles of the runs, interpolated linearly. |
+        | `n_seeds`, `n_failed` | The runs that count, and the failed runs that are left out. |
+
+        With one finished run, `sd` and the interval are NaN; with none, every statistic is.
+        Each parameter of a grid is a leading column, which is null in rows outside that grid.
+        One that shares a statistic's name gets a prefix, as in `policy.sd`.
         """
-        table = statistics.summarise(self._final, self._failed)
-        return parameters.with_parameters(table, self._final)
+        return tables.with_parameters(tables.summary(self._final, self._failed), self._final)
 
     def compare(self, baseline: str | None = None, *, seed: int = 0) -> pd.DataFrame:
         """Each policy's final regret against a baseline's, paired by seed, by (env, policy).
 
-        `difference` is the mean of policy minus baseline, so negative is better. `p_improvement`
-        is the share of seeds on which the policy has less regret; a tie counts half. `ci_low`,
-        `ci_high`, `p_low` and `p_high` are their 95% percentile-bootstrap intervals, over the
-        `n_seeds` seeds that both finished.
+        | Column | Meaning |
+        |---|---|
+        | `baseline` | Its label. Any grid's parameters come before this column. |
+        | `difference` | The mean of policy minus baseline. Negative is better. |
+        | `ci_low`, `ci_high` | Its 95% percentile-bootstrap interval. |
+        | `p_improvement` | The share of seeds where the policy has less regret; ties count half. |
+        | `p_low`, `p_high` | Its 95% percentile-bootstrap interval. |
+        | `n_seeds` | The seeds that both finished. The others are left out. |
+
+        There are 10,000 resamples, and a row does not depend on the other policies. Above 1,000
+        seeds, the 200 differences furthest from the median are resampled one by one, and the sum
+        of the draws from the rest is taken as normal. The interval then keeps the skew of a heavy
+        tail, and the cost of resampling stops growing with the seeds.
 
         Args:
             baseline: The label of a policy. By default, the first.
             seed: The seed of the bootstrap.
         """
-        return comparison.compare(self._final, baseline, seed)
+        return tables.with_parameters(tables.comparison(self._final, baseline, seed), self._final)
 
     def identification(
         self, level: float = 0.95, *, tolerance: float | None = None
     ) -> pd.DataFrame:
         """How often, and how soon, each policy recommends a true winner, by (env, policy).
 
-        `share` is of the `n_seeds` runs that finished, at the horizon, and `ci_low` and `ci_high`
-        are Wilson's 95% interval for it. `comparisons` is the first checkpoint from which the
-        share stays at `level` or above, and <NA> if there is none. Every round counts as a
-        comparison, even one in which an arm duels itself. See `identification_curve`.
+        | Column | Meaning |
+        |---|---|
+        | `share` | Of the runs that finished, those that recommend a true winner at the horizon. |
+        | `ci_low`, `ci_high` | Wilson's 95% interval for the share. |
+        | `comparisons` | The first checkpoint from which the share stays at `level` or above. |
+        | `n_seeds`, `n_failed` | The runs that count, and the failed runs that are left out. |
+
+        `comparisons` is `<NA>` if the share ends below the level. Every round counts as one
+        comparison, even if an arm duels itself. Any grid's parameters come first.
+
+        Args:
+            level: The share of runs that must be right, above 0 and at most 1.
+            tolerance: As in `identification_curve`.
         """
-        share = identification.shares(self._curves, tolerance)
-        return identification.summarise(share, self._n_finished, self._failed, level)
+        table = tables.identification(self._identification(level, tolerance), self._failed)
+        return tables.with_parameters(table, self._final)
 
     def identification_curve(self, *, tolerance: float | None = None) -> xr.DataArray:
         """The share of finished runs that recommend a true winner, by (env, policy, round).
 
-        That is any arm whose simple regret in that round is at most `tolerance`, by default the
-        rounding error. No arm is a von Neumann winner that is a mixture: where the winner may be
-        one, the share is NaN, with a warning.
+        A true winner is an arm with no simple regret in that round. A von Neumann winner may be
+        a mixture, which no single arm is. So in such an environment, if no run of any policy
+        ever recommends an unbeaten arm, the share is NaN, with a warning.
+
+        Args:
+            tolerance: The most simple regret that counts as none. The default, 4.8 × 10⁻⁷
+                (8.9 × 10⁻¹⁶ under x64), allows for rounding between arms that tie. Raise it to
+                count any arm within ε of the best, or for ties between scores far above 1. Set
+                it to 0 where real gaps are smaller.
         """
-        return identification.shares(self._curves, tolerance)
+        return self._identification(1.0, tolerance)["share"]
 
     def to_dataframe(self, *, final: bool = False) -> pd.DataFrame:
-        """A tidy row for each run and checkpoint, or with `final` for each run's last only.
+        """A tidy row for each run and checkpoint.
 
         The columns are `env`, `policy`, any grid's parameters, `seed`, `round`, `regret` and
         `simple_regret`.
+
+        Args:
+            final: Whether to keep only each run's last checkpoint.
         """
-        return tidy(self._curves, final=final)
+        return tables.tidy(self._curves, final=final)
 
     def to_csv(self, path: str | os.PathLike[str] | None = None) -> str | None:
-        """Writes the summary in full precision, or returns it. No label can run as a formula."""
-        return tables.deliver(tables.as_csv(self.summary()), path)
+        """The summary as CSV, in full precision.
+
+        Text is quoted, and text that a spreadsheet would run, such as `=1+1`, gets a leading
+        apostrophe.
+
+        Args:
+            path: The file to write, in UTF-8. Without one, the text is returned.
+        """
+        return markup.write_or_return(markup.as_csv(self.summary()), path)
 
     def to_markdown(
         self, path: str | os.PathLike[str] | None = None, *, columns: Sequence[str] | None = None
     ) -> str | None:
-        """Writes the summary as a Markdown table, rounded to suit its intervals, or returns it.
+        """The summary as a Markdown pipe table, with labels escaped and NaN left blank.
 
-        `columns` picks and orders the columns, "env" and "policy" among them.
+        The rows of an environment share their decimals. There are enough to give each row two
+        digits of its interval's half-width or four of its mean, whichever needs fewer.
+
+        Args:
+            path: As in `to_csv`.
+            columns: The columns to show, in order, `"env"` and `"policy"` among them. By
+                default, all.
         """
-        return tables.deliver(tables.as_markdown(self.summary(), columns), path)
+        return markup.write_or_return(markup.as_markdown(self.summary(), columns), path)
 
     def to_latex(
         self, path: str | os.PathLike[str] | None = None, *, columns: Sequence[str] | None = None
     ) -> str | None:
-        """As `to_markdown`, as a `tabular` that needs no LaTeX package."""
-        return tables.deliver(tables.as_latex(self.summary(), columns), path)
+        """The table of `to_markdown`, as a `tabular` that needs no LaTeX package.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a folder that `load` opens. A folder that holds other results is refused."""
-        folder.save(self._curves, self._traces, path)
-
-    def plot(
-        self,
-        ax: "Axes | Sequence[Axes] | np.ndarray | None" = None,
-        *,
-        env: str | None = None,
-        metric: str = "regret",
-        band: str | None = "ci",
-        logx: bool = False,
-        logy: bool = False,
-        overlay: Mapping[str, Callable[[np.ndarray], Any]] | None = None,
-    ) -> Any:
-        """Draws mean regret against rounds, in one panel for each environment.
+        Lower-case Greek letters become maths, and other non-ASCII text is left as it is.
 
         Args:
-            ax: Where to draw: one Axes for each environment. By default, a new figure.
-            env: The label of the only environment to draw.
-            metric: "regret", which is cumulative, or "simple_regret".
-            band: "ci" for the 95% interval of the mean, "sd" for one standard deviation either
-                side, "quantile" for the 5th to the 95th percentile of runs, or None.
-            logx: Whether rounds are on a log scale; `checkpoints="log"` suits it.
-            logy: Whether regret is.
-            overlay: Curves to draw in grey, by label: functions of an array of rounds, such as
-                the bounds in `jaxduel.theory`. The legend says when one is off the scale.
-
-        Returns:
-            The Axes, or a flat array of them for several environments.
+            path: As in `to_csv`.
+            columns: As in `to_markdown`.
         """
-        from jaxduel.plots.regret import plot_regret  # matplotlib is slow to import
+        return markup.write_or_return(markup.as_latex(self.summary(), columns), path)
 
-        return plot_regret(
-            self._curves,
-            self._failed,
-            ax,
-            env=env,
-            metric=metric,
-            band=band,
-            logx=logx,
-            logy=logy,
-            overlay=overlay,
-        )
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a folder that `load` opens.
 
-    def plot_parameter(
-        self,
-        name: str,
-        ax: "Axes | Sequence[Axes] | np.ndarray | None" = None,
-        *,
-        env: str | None = None,
-        logx: bool | None = None,
-        logy: bool = False,
-    ) -> Any:
-        """Draws mean final regret, with 95% intervals, against a parameter of a grid.
-
-        Settings that differ only in `name` share a line, and policies outside its grid are
-        horizontal. `logx=None` picks the scale that suits the values. The rest is as in `plot`.
+        Args:
+            path: The folder. One that holds other results is refused.
         """
-        from jaxduel.plots.parameter import plot_parameter
-
-        return plot_parameter(self._final, self._failed, name, ax, env=env, logx=logx, logy=logy)
-
-    def plot_heatmap(
-        self,
-        x: str,
-        y: str,
-        ax: "Axes | None" = None,
-        *,
-        env: str | None = None,
-        policy: str | None = None,
-        where: Mapping[str, Any] | None = None,
-    ) -> "Axes":
-        """Draws mean final regret over two parameters, each of the environment or the policy.
-
-        Nothing else may vary: `env` and `policy` choose by label, and `where` fixes other
-        parameters, as in `{"model.ridge": 1.0}`. The lowest cell is framed.
-        """
-        from jaxduel.plots.heatmap import plot_heatmap
-
-        return plot_heatmap(
-            self._final, self._failed, x, y, ax, env=env, policy=policy, where=where or {}
-        )
-
-    def plot_distribution(
-        self,
-        ax: "Axes | Sequence[Axes] | np.ndarray | None" = None,
-        *,
-        env: str | None = None,
-        logx: bool = False,
-    ) -> Any:
-        """Draws the share of runs whose final regret reaches each value, down to the worst run.
-
-        The share is on a log scale, to show the tail that a mean hides. The rest is as in `plot`.
-        """
-        from jaxduel.plots.distribution import plot_distribution
-
-        return plot_distribution(self._final, self._failed, ax, env=env, logx=logx)
-
-    def plot_identification(
-        self,
-        ax: "Axes | Sequence[Axes] | np.ndarray | None" = None,
-        *,
-        env: str | None = None,
-        level: float = 0.95,
-        tolerance: float | None = None,
-        logx: bool = False,
-    ) -> Any:
-        """Draws `identification_curve` with 95% intervals, and a line at `level`, as in `plot`."""
-        from jaxduel.plots.identification import plot_identification
-
-        share = identification.shares(self._curves, tolerance)
-        return plot_identification(
-            share, self._n_finished, self._failed, ax, env=env, level=level, logx=logx
-        )
-
-    def plot_timeline(
-        self,
-        ax: "Axes | Sequence[Axes] | np.ndarray | None" = None,
-        *,
-        env: str | None = None,
-        policy: str | None = None,
-        seed: int = 0,
-        replays: bool = True,
-    ) -> Any:
-        """Draws one run: the true winner and the arms played, and below them its replays.
-
-        It needs `record=["arms", "winner", "episode", "replay_length"]`, and returns two Axes.
-        With `replays=False` it needs the first two, suits any policy, and returns one.
-        """
-        from jaxduel.plots.timeline import plot_timeline
-
-        return plot_timeline(
-            self._traces, self.regret, ax, env=env, policy=policy, seed=seed, replays=replays
-        )
+        folder.save(self._curves, self._traces, path)
 
     def __repr__(self) -> str:
         return display.as_text(self._final, self._failed, self._curves)
@@ -268,31 +195,50 @@ class Results:
         return display.as_html(self._final, self._failed, self._curves)
 
     @property
+    def _manifest(self) -> Manifest:
+        """A fresh copy of the manifest of the call that made these results."""
+        return json.loads(self._curves.attrs.get("manifest", "{}"))
+
+    @property
+    def _failure_codes(self) -> xr.DataArray:
+        """Each run's `Failure`, by (env, policy, seed)."""
+        return self._curves["failure"]
+
+    @property
     def _final(self) -> xr.DataArray:
         return self.regret.isel(round=-1, drop=True)
 
-    @property
-    def _n_finished(self) -> xr.DataArray:
-        return identification.n_finished(self._curves)
+    # The rest is what the plots ask for. `jaxduel.plots.base.Plottable` describes it.
 
     @property
     def _failed(self) -> xr.DataArray:
-        # A run that a partial sweep lacks is NaN too, but did not fail.
-        return self._curves["failure"].isin([Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE])
+        return self._failure_codes.isin([Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE])
+
+    def _final_runs(self, env: int, policy: int) -> np.ndarray:
+        return statistics.finished(self.regret.values[env, policy, :, -1])
+
+    def _mean_and_band(
+        self, env: int, policy: int, band: str | None, metric: str = "regret", final: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        runs = self._curves[metric].values[env, policy]
+        return statistics.mean_and_band(runs[:, -1] if final else runs, band)
+
+    def _identification(self, level: float, tolerance: float | None) -> dict[str, xr.DataArray]:
+        options = {env["label"]: env.get("options", {}) for env in self._manifest.get("envs", [])}
+        von_neumann = [env for env in options if options[env].get("winner") == "von_neumann"]
+        return statistics.identification(self.simple_regret, level, tolerance, von_neumann)
 
 
 def load(path: str | os.PathLike[str]) -> Results:
-    """Opens a folder from `simulate(..., out=)`, `jaxduel sweep` or `Results.save`.
+    """Opens a stored sweep, without JAX and without changing its folder.
 
     The sweep may be partial, or still running. Runs that it lacks give a warning and NaN regret,
-    and are listed in `Results.missing`. Nothing in the folder changes.
+    and are listed in `Results.missing`.
+
+    Args:
+        path: A folder from `simulate(..., out=)`, `jaxduel sweep` or `Results.save`.
     """
     results = Results(*folder.read(path))
-    if message := describe_missing(results._curves["failure"]):
+    if message := describe_missing(results._failure_codes):
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return results
-
-
-def _listed(chosen: xr.DataArray) -> pd.DataFrame:
-    cells = zip(chosen.dims, np.nonzero(chosen.values), strict=True)
-    return pd.DataFrame({dim: chosen[dim].values[at] for dim, at in cells})

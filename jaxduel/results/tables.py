@@ -1,133 +1,105 @@
-"""A summary as CSV, Markdown, LaTeX and HTML."""
+"""The DataFrames that `Results` returns. It lays them out, and `statistics` fills them.
 
-import csv
-import math
-import os
-import re
-import unicodedata
-from collections.abc import Callable, Sequence
-from pathlib import Path
+`final` is each run's final regret and `failed` is whether it failed, both by (env, policy, seed).
+"""
+
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from jaxduel.core.choices import check_among
-from jaxduel.results import parameters
-from jaxduel.results.statistics import REGRET_COLUMNS
+from jaxduel.results import statistics
+from jaxduel.store import parameters
 
-_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_MARKDOWN = str.maketrans(
-    {c: f"\\{c}" for c in "\\`*_[]|$~"} | {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
-)
-_HTML = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
-_GREEK = {
-    c: "$\\" + unicodedata.name(c).split()[-1].lower().replace("lamda", "lambda") + "$"
-    for c in "αβγδεζηθικλμνξπρστυφχψω"
-}
-_LATEX = str.maketrans(
-    {c: f"\\{c}" for c in "#$%&_{}"}
-    # After the \\ that ends a row, [ and * would be read as its arguments; -- would be a dash.
-    | {c: f"{{{c}}}" for c in "[*-`"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
+_MAX_ROWS = 50_000_000
+
+
+def summary(final: xr.DataArray, failed: xr.DataArray) -> pd.DataFrame:
+    """The table of `Results.summary`, without the grid's parameters."""
+    rows = [statistics.describe(runs) for policies in final.values for runs in policies]
+    return pd.DataFrame(rows, _index(final)).assign(n_failed=failed.values.sum(axis=-1).ravel())
+
+
+def comparison(final: xr.DataArray, baseline: str | None, seed: int) -> pd.DataFrame:
+    """The table of `Results.compare`, without the grid's parameters."""
+    policies = final["policy"].values.tolist()
+    if len(policies) < 2:
+        raise ValueError(f"compare needs two policies or more, and there is only {policies[0]!r}")
+    baseline = policies[0] if baseline is None else baseline
+    check_among("baseline", baseline, policies)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"seed must be a whole number of 0 or more, got {seed!r}")
+
+    others, reference = final.drop_sel(policy=[baseline]), final.sel(policy=baseline)
+    rows = [
+        {"baseline": baseline, **statistics.compare(runs, baseline_runs, seed)}
+        for in_env, baseline_runs in zip(others.values, reference.values, strict=True)
+        for runs in in_env
+    ]
+    return pd.DataFrame(rows, _index(others))
+
+
+def identification(found: dict[str, xr.DataArray], failed: xr.DataArray) -> pd.DataFrame:
+    """The table of `Results.identification`, without the grid's parameters."""
+    columns = {
+        name: array.isel(round=-1, missing_dims="ignore").values.ravel()
+        for name, array in (found | {"n_failed": failed.sum("seed")}).items()
     }
-    | _GREEK
-)
+    return pd.DataFrame(columns, _index(failed)).astype({"comparisons": "Int64"})
 
 
-def as_csv(summary: pd.DataFrame) -> str:
-    table = summary.reset_index().map(_inert).rename(columns=_inert)
-    return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+def with_parameters(table: pd.DataFrame, array: xr.DataArray) -> pd.DataFrame:
+    """Puts a column for each of the grid's parameters before a table by (env, policy)."""
+    leading = {
+        column: values.sel({values.dims[0]: table.index.get_level_values(values.dims[0]).tolist()})
+        for column, values in _parameter_columns(array, table.columns).items()
+    }
+    frame = pd.DataFrame({column: v.values for column, v in leading.items()}, table.index)
+    return pd.concat([frame, table], axis="columns")
 
 
-def as_markdown(summary: pd.DataFrame, columns: Sequence[str] | None = None) -> str:
-    (header, *rows), numeric = _cells(summary, _MARKDOWN, str, columns)
-    pairs = zip(header, numeric, strict=True)
-    rule = ["-" * (len(name) - 1) + (":" if right else "-") for name, right in pairs]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+def tidy(curves: xr.Dataset, *, final: bool) -> pd.DataFrame:
+    """The frame of `Results.to_dataframe`. Labels are categorical, which saves memory."""
+    curves = curves.isel(round=[-1]) if final else curves
+    regret = curves["regret"]
+    if regret.size > _MAX_ROWS:
+        remedy = "select from results.regret" if final else "pass final=True"
+        raise ValueError(
+            f"the DataFrame would have {regret.size:,} rows, over the limit of {_MAX_ROWS:,}; "
+            f"{remedy}"
+        )
+
+    def for_every_row(values: np.ndarray, dim: Any) -> np.ndarray:
+        return xr.Variable(dim, values).set_dims(dict(regret.sizes)).values.flatten()
+
+    frame = {}
+    for dim in ("env", "policy"):
+        codes = for_every_row(np.arange(regret.sizes[dim], dtype=np.int32), dim)
+        frame[dim] = pd.Categorical.from_codes(codes, regret[dim].values.tolist())
+    metrics = ("regret", "simple_regret")
+    keys = _parameter_columns(regret, metrics) | {dim: regret[dim] for dim in ("seed", "round")}
+    frame |= {name: for_every_row(key.values, key.dims) for name, key in keys.items()}
+    frame |= {name: curves[name].values.flatten() for name in metrics}
+    return pd.DataFrame(frame, copy=False)
 
 
-def as_latex(summary: pd.DataFrame, columns: Sequence[str] | None = None) -> str:
-    cells, numeric = _cells(summary, _LATEX, "${}$".format, columns)
-    header, *rows = (" & ".join(row) + r" \\" for row in cells)
-    alignment = "".join("r" if right else "l" for right in numeric)
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
+def runs_where(chosen: xr.DataArray) -> pd.DataFrame:
+    """The env, policy and seed of each run for which `chosen` is true."""
+    cells = zip(chosen.dims, np.nonzero(chosen.values), strict=True)
+    return pd.DataFrame({dim: chosen[dim].values[at] for dim, at in cells})
 
 
-def as_html(summary: pd.DataFrame) -> str:
-    (header, *rows), numeric = _cells(summary, _HTML, str)
-    sides = ["right" if right else "left" for right in numeric]
-
-    def line(tag: str, row: tuple[str, ...]) -> str:
-        pairs = zip(sides, row, strict=True)
-        cells = (f'<{tag} style="text-align: {side}">{c.strip()}</{tag}>' for side, c in pairs)
-        return f"<tr>{''.join(cells)}</tr>"
-
-    head, body = f"<thead>{line('th', header)}</thead>", (line("td", row) for row in rows)
-    return "\n".join(["<table>", head, "<tbody>", *body, "</tbody>", "</table>"])
+def _index(array: xr.DataArray) -> pd.MultiIndex:
+    labels = {dim: array[dim].values.tolist() for dim in ("env", "policy")}
+    return pd.MultiIndex.from_product(list(labels.values()), names=list(labels))
 
 
-def deliver(text: str, path: str | os.PathLike[str] | None) -> str | None:
-    if path is None:
-        return text
-    Path(path).expanduser().write_text(text, encoding="utf-8", newline="")
-    return None
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet reads a cell that starts with an apostrophe as text."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
-
-
-def _cells(
-    summary: pd.DataFrame,
-    escapes: dict[int, str],
-    number: Callable[[str], str],
-    chosen: Sequence[str] | None = None,
-) -> tuple[list[tuple[str, ...]], list[bool]]:
-    """The header and the rows, padded to line up, and which columns hold numbers."""
-    table = summary.reset_index()
-    names = list(table if chosen is None else chosen)
-    if isinstance(chosen, str) or not names:
-        raise ValueError(f"columns must be a list such as ['policy', 'mean'], got {chosen!r}")
-    for name in names:
-        check_among("column", name, list(table))
-    by_row = pd.Series([_decimals(row) for row in table.to_dict("records")])
-    decimals = by_row.groupby(table["env"]).transform("max")
-
-    def text(value: Any) -> str:
-        return " ".join(str(value).split()).translate(escapes)
-
-    def cell(column: str, value: Any, places: int) -> str:
-        if pd.isna(value):
-            return ""
-        if column in REGRET_COLUMNS:
-            return number(f"{value:z.{places}f}")
-        spelling = parameters.value_text(value)
-        if not parameters.is_number(value):
-            return text(spelling)
-        return spelling if "e" in spelling else number(spelling)  # maths would space out 1e-06
-
-    columns, numeric = [], []
-    for name in names:
-        values = table[name].tolist()
-        cells = [text(name), *(cell(name, *pair) for pair in zip(values, decimals, strict=True))]
-        numeric.append(all(parameters.is_number(v) or v is None for v in values))
-        pad, width = str.rjust if numeric[-1] else str.ljust, max(3, *map(len, cells))
-        columns.append([pad(c, width) for c in cells])
-    return list(zip(*columns, strict=True)), numeric
-
-
-def _decimals(row: dict[str, Any]) -> int:
-    """Enough for two digits of the interval's half-width, or for four of the mean if fewer."""
-    sizes = ((row["ci_high"] - row["mean"], 2), (abs(row["mean"]), 4))
-    needs = [digits - 1 - math.floor(math.log10(x)) for x, digits in sizes if 0 < x < math.inf]
-    return int(np.clip(min(needs, default=0), 0, 8))
+def _parameter_columns(array: xr.DataArray, taken: Collection[str]) -> dict[str, xr.DataArray]:
+    """The parameters by column name. One whose name is `taken` becomes, say, "policy.sd"."""
+    return {
+        f"{dim}.{name}" if name in taken else name: array[name]
+        for name, dim in parameters.dimensions(array).items()
+    }

@@ -28,6 +28,7 @@ def merged(folder: Path, stored: Manifest | None, asked: Manifest) -> Manifest:
 
 
 def check_same_experiment(folder: Path, stored: Manifest, asked: Manifest) -> None:
+    """Refuses a call that does not carry on the stored sweep, and names the first change."""
     for change in _changes(stored, asked):
         raise ValueError(
             f"{folder} holds a different experiment: {change}. It is untouched; choose another "
@@ -82,6 +83,7 @@ def _job_change(old: Entry, new: Entry) -> str:
 
 
 def _upgrades(stored: Manifest, asked: Manifest) -> str:
+    """Names the libraries or device that changed, which may be why a program did."""
     old, new = stored["writers"][0], asked["writers"][0]
     changed = [_was(name, old[name], new[name]) for name in new if old.get(name) != new[name]]
     return f" ({'; '.join(changed)})" if changed else ""

@@ -2,32 +2,29 @@
 
 import json
 import math
-import numbers
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from jaxduel.store import memory
-from jaxduel.store.manifest import Entry, Manifest
+from jaxduel.store import memory, parameters
+from jaxduel.store.manifest import LISTS, Entry, Manifest
 from jaxduel.store.tiles import Failure, Runs
 
 _RUN_DIMS = ("env", "policy", "seed")
 _TRACE_DIMS = {"arms": ("slot",), "ranks": ("slot",), "features": ("arm", "feature")}
-_KINDS = {"env": "envs", "policy": "policies"}
 
 _Array = tuple[tuple[int, ...], np.dtype]  # its shape and dtype
 
 
 class Collector:
-    """Holds the whole output, allocated once, and nothing else."""
+    """The arrays of a whole sweep, which are allocated once and filled as runs arrive."""
 
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
         self._places = {
-            dim: {entry["label"]: place for place, entry in enumerate(manifest[kind])}
-            for dim, kind in _KINDS.items()
+            dim: {entry["label"]: place for place, entry in enumerate(manifest[field])}
+            for dim, field in LISTS.items()
         }
         check_results_fit(results_bytes(manifest))
         runs, curve, traces = _layout(manifest)
@@ -36,7 +33,7 @@ class Collector:
         self._traces = {name: _blank(*array) for name, array in traces.items()}
 
     def add(self, job: Entry, runs: Runs) -> None:
-        """Runs past `n_seeds`, which pad the last tile, are dropped."""
+        """Copies runs in, dropping those past `n_seeds`, which pad the last tile."""
         n_runs = min(len(runs.failure), self._manifest["n_seeds"] - runs.first)
         at: tuple[Any, ...] = (*self._place(job), slice(runs.first, runs.first + n_runs))
         self._failure[at] = runs.failure[:n_runs]
@@ -48,7 +45,7 @@ class Collector:
             self._traces[name][*at, *map(slice, trace.shape[1:])] = trace[:n_runs]
 
     def lacks(self, job: Entry) -> np.ndarray:
-        """`bool[n_seeds]`: the runs of a job that have not been added."""
+        """Whether each run of a job has yet to be added, as `bool[n_seeds]`."""
         return self._failure[self._place(job)] == Failure.MISSING
 
     def datasets(self) -> tuple[xr.Dataset, xr.Dataset]:
@@ -58,7 +55,7 @@ class Collector:
         taken.update(dim for dims, _ in traces.values() for dim in dims)
         coords = {dim: list(places) for dim, places in self._places.items()} | {
             "seed": np.arange(self._manifest["n_seeds"]),
-            **_grid_coordinates(self._manifest, taken),
+            **parameters.coordinates(self._manifest, taken),
         }
         curves = xr.Dataset(
             {
@@ -76,41 +73,23 @@ class Collector:
 
 
 def check_results_fit(n_bytes: int) -> None:
+    """Refuses results that are larger than this machine's memory."""
     remedy = "ask for fewer seeds, checkpoints or recorded traces"
     memory.check_fits(n_bytes, memory.host_bytes(), "the results", "memory", remedy)
 
 
 def results_bytes(manifest: Manifest) -> int:
+    """The memory that a `Collector` of this sweep takes."""
     runs, curve, traces = _layout(manifest)
     arrays: list[_Array] = [curve, curve, (runs, np.dtype(np.int8)), *traces.values()]
     return sum(math.prod(shape) * dtype.itemsize for shape, dtype in arrays)
 
 
 def _layout(manifest: Manifest) -> tuple[tuple[int, ...], _Array, dict[str, _Array]]:
-    """The shape of the runs, either curve, and each trace."""
+    """The shape (envs, policies, seeds), and the shape and dtype of a curve and of each trace."""
     runs = (len(manifest["envs"]), len(manifest["policies"]), manifest["n_seeds"])
     curve = ((*runs, len(manifest["checkpoints"])), np.dtype(manifest["dtype"]))
     return runs, curve, {name: _covering(name, manifest, runs) for name in manifest["record"]}
-
-
-def _grid_coordinates(manifest: Manifest, taken: Collection[str]) -> dict[str, Any]:
-    """Each option of a grid, along its dimension; prefixed by that where its name is taken."""
-    grids = {dim: [entry["grid"] for entry in manifest[kind]] for dim, kind in _KINDS.items()}
-    names = {dim: dict.fromkeys(name for grid in grids[dim] for name in grid) for dim in grids}
-    clashes = {*taken, *(names["env"].keys() & names["policy"].keys())}
-    return {
-        f"{dim}.{name}" if name in clashes else name: (dim, _column(name, grids[dim]))
-        for dim in grids
-        for name in names[dim]
-    }
-
-
-def _column(name: str, grids: list[dict[str, Any]]) -> np.ndarray:
-    values = [grid.get(name) for grid in grids]
-    given = [value for value in values if value is not None]
-    if all(map(is_number, given)):
-        return np.array([np.nan if value is None else value for value in values])
-    return np.array(values, object)
 
 
 def _covering(name: str, manifest: Manifest, runs: tuple[int, ...]) -> _Array:
@@ -130,7 +109,3 @@ def _blank(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 def _trace_dims(name: str, trace: np.ndarray) -> tuple[str, ...]:
     own_axes = tuple(f"{name}_{axis}" for axis in range(trace.ndim - len(_RUN_DIMS) - 1))
     return (*_RUN_DIMS, "t", *_TRACE_DIMS.get(name, own_axes))
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)

@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+import filelock
 
 
 @contextlib.contextmanager
@@ -28,11 +29,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def locked(folder: Path) -> Iterator[None]:
     """Keeps other writers of the manifest waiting. The lock dies with its process."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "manifest.lock").open("ab") as lock:
-        if sys.platform != "win32":
-            import fcntl
-
-            # Some cluster file systems have no locks. Shards of one sweep need none.
-            with contextlib.suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX)
+    # Without `preserve_lock_file`, a file system that has no locks would get a marker file
+    # instead. A killed job would leave that behind, and block the shards on other machines.
+    lock = filelock.FileLock(folder / "manifest.lock", preserve_lock_file=True)
+    with contextlib.ExitStack() as held:
+        # Some cluster file systems have no locks. Shards write the same manifest, and need none.
+        with contextlib.suppress(OSError):
+            held.enter_context(lock)
         yield

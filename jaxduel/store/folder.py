@@ -34,9 +34,10 @@ def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, xr.Dataset]:
 
 
 def save(curves: xr.Dataset, traces: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """Writes them as a sweep, unless the folder holds other results."""
     folder = Path(path).expanduser()
     described = _describe(curves, traces)
-    _check_vacant(folder, described)
+    _check_vacant(folder, described)  # Locking makes a file, and a refusal must leave none.
     with files.locked(folder):
         _check_vacant(folder, described)
         manifest.write(folder, described)
@@ -62,11 +63,10 @@ def _runs(
 
 
 def _describe(curves: xr.Dataset, traces: xr.Dataset) -> manifest.Manifest:
-    """The arrays give the layout. The configuration comes from the call that made them."""
+    """A manifest with the shapes of these arrays, and the options of the call that made them."""
     made_by = json.loads(curves.attrs.get("manifest", "{}"))
     envs, policies = (
-        _entries(curves, dim, made_by.get(kind, []))
-        for dim, kind in (("env", "envs"), ("policy", "policies"))
+        _entries(curves, dim, made_by.get(field, [])) for dim, field in manifest.LISTS.items()
     )
     shapes = {
         str(name): {"shape": list(trace.shape[4:]), "dtype": trace.dtype.name}

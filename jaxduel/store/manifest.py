@@ -11,6 +11,7 @@ from jaxduel.store import files
 
 NAME = "manifest.json"
 FORMAT_VERSION = 1
+LISTS = {"env": "envs", "policy": "policies"}  # the field that lists each dimension's entries
 
 Manifest: TypeAlias = dict[str, Any]
 Entry: TypeAlias = dict[str, Any]  # one of its envs, policies, jobs or writers
@@ -54,6 +55,7 @@ def read(folder: Path) -> Manifest | None:
 
 
 def write(folder: Path, manifest: Manifest) -> None:
+    """Replaces the folder's manifest. Call it under `files.locked`."""
     with files.replacing(folder / NAME) as file:
         file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
         # A tile that a power cut damages is computed again; a manifest cannot be.
@@ -62,6 +64,7 @@ def write(folder: Path, manifest: Manifest) -> None:
 
 
 def jobs_by_labels(manifest: Manifest) -> dict[tuple[str, str], Entry]:
+    """The jobs, by the labels of their environment and policy."""
     return {(job["env"], job["policy"]): job for job in manifest["jobs"]}
 
 
@@ -76,9 +79,10 @@ def _check(manifest: Manifest) -> None:
             raise TypeError(f"{name} is not of type {kind.__name__}")
     if manifest["dtype"] not in ("float32", "float64"):
         raise ValueError(f"dtype is {manifest['dtype']!r}")
+    # Reading the keys checks that every grid is a dict.
     grids = {
         kind: {entry["label"]: entry["grid"].keys() for entry in manifest[kind]}
-        for kind in ("envs", "policies")
+        for kind in LISTS.values()
     }
     for job in manifest["jobs"]:
         # An id names a folder, so it must never lead out of the sweep's.

@@ -18,6 +18,7 @@ def host_bytes() -> float:
 
 
 def check_fits(n_bytes: float, limit: float, what: str, room: str, remedy: str) -> None:
+    """Refuses `what` if it takes more than the `limit` of `room`, such as "memory"."""
     if n_bytes > limit:
         raise ValueError(
             f"{what} would take about {n_bytes / 1e9:,.1f} GB, past the limit of this machine's "
@@ -26,10 +27,10 @@ def check_fits(n_bytes: float, limit: float, what: str, room: str, remedy: str) 
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Of our cgroup (version 2) and each one above it, since any of them can bind."""
+    """The memory limits of our cgroup (version 2) and of those above it, which all apply."""
     lines = _OUR_CGROUPS.read_text().splitlines() if _OUR_CGROUPS.exists() else []
     ours = Path(next((line[4:] for line in lines if line.startswith("0::/")), ""))
     for group in (ours, *ours.parents):
-        with contextlib.suppress(OSError):  # a level with no memory controller has no such file
+        with contextlib.suppress(OSError):  # A group with no memory controller has no such file.
             if (limit := (_CGROUPS / group / "memory.max").read_text().strip()) != "max":
                 yield int(limit)

@@ -1,4 +1,4 @@
-"""Takes up a sweep's folder."""
+"""Resumes a stored sweep: collects its finished runs, and adds this call to its manifest."""
 
 import shutil
 from pathlib import Path
@@ -12,7 +12,7 @@ def collect_stored(folder: Path, asked: manifest.Manifest, collector: Collector)
     damaged: list[Path] = []
 
     def discard(path: Path) -> None:
-        path.unlink(missing_ok=True)  # at once, before another shard can write it anew
+        path.unlink(missing_ok=True)  # Later, this might delete another shard's new copy.
         damaged.append(path)
 
     for job in asked["jobs"]:

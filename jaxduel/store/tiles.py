@@ -19,7 +19,7 @@ _TRACE = "trace_{}"  # numbered in the order of `record`, since a name may hold 
 
 
 class Failure(enum.IntEnum):
-    """Stored sweeps hold these codes, so none may ever change."""
+    """How a run ended. Stored sweeps hold these codes, so none may ever change."""
 
     NONE = 0
     NON_FINITE = 1
@@ -28,6 +28,7 @@ class Failure(enum.IntEnum):
 
     @property
     def cause(self) -> str:
+        """What happened to the run, in words."""
         return ("finished", "went non-finite", "picked an arm out of range", "is missing")[self]
 
 
@@ -42,6 +43,7 @@ class Runs(NamedTuple):
 
 
 def write(folder: Path, manifest: Manifest, job: Entry, runs: Runs) -> None:
+    """Writes the runs as one file, which appears only once it is whole."""
     name = f"{runs.first}-{runs.first + len(runs.failure)}.npz"
     arrays = {
         "origin": np.array(f"{job['id']}/{name}", "S"),
@@ -57,26 +59,27 @@ def write(folder: Path, manifest: Manifest, job: Entry, runs: Runs) -> None:
 def read_all(
     folder: Path, manifest: Manifest, job: Entry, on_damaged: Callable[[Path], None]
 ) -> Iterator[Runs]:
-    """The job's sound files that start below `n_seeds`."""
+    """The runs in each of the job's undamaged files that starts below `n_seeds`."""
     for path in sorted((folder / "tiles" / job["id"]).glob("*.npz")):
         bounds = re.fullmatch(r"(\d+)-(\d+)", path.stem)
         if not bounds or int(bounds[1]) >= manifest["n_seeds"]:
             continue
         try:
             content = path.read_bytes()
-        except FileNotFoundError:  # another writer found it damaged
+        except FileNotFoundError:  # Another writer found it damaged, and deleted it.
             continue
         try:
             runs = _parse(content, manifest, job, int(bounds[1]), int(bounds[2]))
-        except MemoryError:  # no fault of the file, which `on_damaged` may delete
+        except MemoryError:  # The file is not at fault, and `on_damaged` might delete it.
             raise
-        except Exception:  # what zipfile raises depends on which byte is wrong
+        except Exception:  # What zipfile raises depends on which byte is wrong.
             on_damaged(path)
         else:
             yield runs
 
 
 def warn_of_damage(damaged: list[Path], consequence: str) -> None:
+    """Gives one warning for all the damaged files, if there are any."""
     if damaged:
         others = f", as are {len(damaged) - 1} more files" if len(damaged) > 1 else ""
         warnings.warn(

@@ -10,12 +10,6 @@ T = 100_000
 RUN = ("env", "policy", "seed", "t")
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture
 def make(make_results):
     """Arm 2 takes over from arm 0 at round 40,000; seed 1 of "$a$" follows it at 50,000."""

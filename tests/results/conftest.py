@@ -28,3 +28,13 @@ def make_results():
         return Results(xr.Dataset(curves, coords), xr.Dataset())
 
     return make
+
+
+@pytest.fixture
+def swept(make_results):
+    grid = {
+        "dim": ("env", [3, 5]),
+        "eta": ("policy", [-0.5, 1e-6, np.nan]),
+        "exact": ("policy", [True, False, None]),
+    }
+    return make_results(np.arange(24).reshape(2, 3, 4), ["z", "a"], ["y", "b", "u"], grid=grid)

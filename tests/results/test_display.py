@@ -21,7 +21,7 @@ def test_jupyter_gets_the_summary_as_a_table(make_results):
 def test_labels_stay_text_in_cells_and_in_notes(make_results):
     label = "<b>R&D</b> $1 or $2"
     results = make_results([[[1, np.nan]]], [label], [label])
-    results._curves["failure"][0, 0, 1] = Failure.MISSING
+    results._failure_codes[0, 0, 1] = Failure.MISSING
     root, rows = page(results)
     assert rows[1][:2] == [label, label]
     assert root[-1].text == f"1 of 2 runs are missing: 1 of {label} on {label}."
@@ -34,3 +34,9 @@ def test_a_huge_grid_shows_its_first_rows_and_says_so(make_results, shape, last)
     assert len(rows) == 41
     assert rows[-1][:2] == [f"env {last[0]}", f"policy {last[1]}"]
     assert f"all {np.prod(shape)} rows" in root[-1].text
+
+
+def test_repr_shows_sizes_and_the_table(make_results):
+    text = repr(make_results([[[1200, 1269]]], ["hard"], ["greedy"]))
+    assert all(part in text for part in ["horizon=100", "n_seeds=2", "hard", "greedy", "1234.5"])
+    assert "all 90 rows" in repr(make_results(np.ones((1, 90, 2))))

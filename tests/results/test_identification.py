@@ -61,7 +61,7 @@ def test_the_interval_is_wilsons(judged, n_right):
 
 def test_failed_and_missing_runs_are_left_out(judged):
     results = judged([[[[0], [0.1], [nan], [nan]], [[nan]] * 4]])
-    results._curves["failure"][0, 0, 3] = Failure.MISSING
+    results._failure_codes[0, 0, 3] = Failure.MISSING
     table = results.identification()
     np.testing.assert_array_equal(
         table[["share", "n_seeds", "n_failed"]], [[0.5, 2, 1], [nan, 0, 4]]
@@ -120,27 +120,26 @@ LEADER = from_upper(0.51, 0.51, 0.51, 0.9, 0.9, 0.6)
 FEATURES = [[0.1, 0.6], [0.7, 0], [0.3, 0.3]]
 
 
-@pytest.mark.parametrize(
-    ("env", "winners"),
-    [
+def test_exactly_the_true_winners_count(judged):
+    envs, winners = zip(
         (jd.envs.Matrix(LEADER, regret="weak"), [0]),
         (jd.envs.Matrix(LEADER, "von_neumann"), [0]),
         (jd.envs.Matrix(CYCLE, "von_neumann"), []),
         (jd.envs.Matrix(CYCLE, "borda"), [0, 2]),
         (jd.envs.Matrix(CYCLE, "copeland"), [0, 1, 2]),
         (jd.envs.Linear(features=FEATURES, theta=[1, 1]), [0, 1]),
-    ],
-)
-def test_exactly_the_true_winners_count(judged, env, winners):
-    spec = env.spec(horizon=1)
+        strict=True,
+    )
+    specs = [env.spec(horizon=1) for env in envs]
 
-    @jax.jit
-    def simple_regrets(env):
+    def simple_regrets(env, spec):
         state = env.init(jax.random.key(0), spec)
         return jax.vmap(lambda arm: env.regret(state, jnp.full(2, arm)))(jnp.arange(spec.n_arms))
 
-    one_policy_an_arm = judged(np.reshape(simple_regrets(env), (1, -1, 1, 1)))
-    assert np.flatnonzero(one_policy_an_arm.identification()["share"]).tolist() == winners
+    regrets = jax.jit(lambda envs: list(map(simple_regrets, envs, specs)))(envs)
+    one_policy_an_arm = [judged(np.asarray(each).reshape(1, -1, 1, 1)) for each in regrets]
+    found = [np.flatnonzero(each.identification()["share"]).tolist() for each in one_policy_an_arm]
+    assert found == list(winners)
 
 
 def test_the_plot_shows_shares_intervals_and_the_level(judged):

@@ -1,24 +1,17 @@
-import csv
-import io
-
 import numpy as np
-import pandas as pd
 import pytest
 
-from jaxduel.results import tidy
+from jaxduel.results import tables
 
 pytestmark = pytest.mark.filterwarnings("error")
-nan = np.nan
 
 
-@pytest.fixture
-def swept(make_results):
-    grid = {
-        "dim": ("env", [3, 5]),
-        "eta": ("policy", [-0.5, 1e-6, nan]),
-        "exact": ("policy", [True, False, None]),
-    }
-    return make_results(np.arange(24).reshape(2, 3, 4), ["z", "a"], ["y", "b", "u"], grid=grid)
+def test_rows_keep_the_order_asked(make_results):
+    summary = make_results([[[1], [2]], [[3], [4]]], ["z", "a"], ["y", "b"]).summary()
+    assert summary.index.names == ["env", "policy"]
+    assert list(summary.index) == [("z", "y"), ("z", "b"), ("a", "y"), ("a", "b")]
+    assert summary["mean"].tolist() == [1, 2, 3, 4]
+    assert summary.loc[("a", "y"), "mean"] == 3
 
 
 def test_the_summary_leads_with_the_grid(swept):
@@ -47,77 +40,6 @@ def test_the_tidy_frame_is_xarrays_and_owns_its_data(swept):
 
 
 def test_too_many_rows_are_refused(swept, monkeypatch):
-    monkeypatch.setattr(tidy, "_MAX_ROWS", 50)
+    monkeypatch.setattr(tables, "_MAX_ROWS", 50)
     with pytest.raises(ValueError, match=r"96 rows.*final=True"):
         swept.to_dataframe()
-
-
-def test_csv_keeps_every_digit(swept, tmp_path):
-    swept.to_csv(tmp_path / "table.csv")
-    assert (tmp_path / "table.csv").read_text() == swept.to_csv()
-    read = pd.read_csv(tmp_path / "table.csv")
-    numbers = swept.summary().select_dtypes("number")
-    np.testing.assert_allclose(read[numbers.columns], numbers, rtol=1e-14)
-
-
-def test_a_table_can_be_written_under_the_home_folder(swept, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    swept.to_latex("~/table.tex")
-    assert (tmp_path / "table.tex").read_text() == swept.to_latex()
-
-
-def test_csv_text_is_inert_and_numbers_are_bare(make_results):
-    formulas = ["=1+1", "+1", "-A1", "@SUM(1)", " =1", "\t1"]
-    plain = ["../x", 'a,"b"\r\n=1', "50%"]
-    grid = {"=k": ("policy", np.array(["=2", -2.5, *[None] * 7], object))}
-    text = make_results(np.full((1, 9, 2), -1), ["=e"], formulas + plain, grid=grid).to_csv()
-    header, *rows = csv.reader(io.StringIO(text, newline=""), quoting=csv.QUOTE_NONNUMERIC)
-    assert [row[1] for row in rows] == [f"'{label}" for label in formulas] + plain
-    assert [header[2], rows[0][0], *rows[0][2:4], rows[1][2]] == ["'=k", "'=e", "'=2", -1, -2.5]
-
-
-def cells(line, separator):
-    return [cell.strip() for cell in line.split(separator)]
-
-
-@pytest.mark.parametrize(
-    ("label", "markdown", "latex"),
-    [
-        ("a_b$", r"a\_b\$", r"a\_b\$"),
-        ("a|b", r"a\|b", r"a\textbar{}b"),
-        ("<b>&", "&lt;b&gt;&amp;", r"\textless{}b\textgreater{}\&"),
-        ("50%\n\n#1", "50% #1", r"50\% \#1"),
-        ("[a](../x)", r"\[a\](../x)", "{[}a](../x)"),
-        (r"\input{x}", r"\\input{x}", r"\textbackslash{}input\{x\}"),
-        ("λ=1+1", "λ=1+1", r"$\lambda$=1+1"),
-    ],
-)
-def test_labels_stay_text(make_results, label, markdown, latex):
-    results = make_results([[[1, 2]]], [label], [label], grid={"k": ("policy", [label])})
-    assert cells(results.to_markdown().splitlines()[2][2:], " | ")[:3] == [markdown] * 3
-    assert cells(results.to_latex().splitlines()[4], " & ")[:3] == [latex] * 3
-
-
-def test_digits_suit_each_environment(make_results):
-    final = [[[12000, 13000]], [[0.01231, 0.01233]], [[1 / 3, nan]], [[nan, nan]]]
-    lines = make_results(final).to_markdown().splitlines()
-    means = [cells(line, "|")[3:5] for line in lines[2:]]
-    assert means == [["12500", "707"], ["0.01232", "0.00001"], ["0.3333", ""], ["", ""]]
-
-
-def test_numbers_align_right_and_parameters_keep_their_own_digits(swept):
-    lines = swept.to_latex().splitlines()
-    assert (lines[0], lines[-1]) == (r"\begin{tabular}{llrrlrrrrrrrr}", r"\end{tabular}")
-    grid = [cells(line, " & ")[2:5] for line in lines[4:7]]
-    assert grid == [["$3$", "$-0.5$", "True"], ["$3$", "1e-06", "False"], ["$3$", "", ""]]
-
-
-def test_chosen_columns_come_in_their_order_with_the_full_tables_digits(make_results):
-    results = make_results([[[10, 11, 12]]], policies=["ours"])
-    header, _, row = results.to_markdown(columns=["mean", "policy"]).splitlines()
-    assert (header, row) == ("| mean | policy |", "| 11.0 | ours   |")
-    latex = results.to_latex(columns=["policy", "sd"])
-    assert "{lr}" in latex and r"ours   & $1.0$ \\" in latex
-    for wrong, message in [(["meen"], "Did you mean 'mean'"), ("mean", "a list"), ([], "a list")]:
-        with pytest.raises(ValueError, match=message):
-            results.to_latex(columns=wrong)

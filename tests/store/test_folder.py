@@ -39,11 +39,14 @@ def test_the_first_format_opens():
     assert results.summary()[["n_seeds", "n_failed"]].values.tolist() == [[3, 0], [0, 2]]
 
 
-def test_loading_and_reporting_import_no_jax():
+def test_stored_results_need_no_jax_and_only_drawing_needs_matplotlib():
     program = f"""
 import sys, jaxduel, jaxduel.cli.main
-jaxduel.load({str(VERSION_1)!r})
+results = jaxduel.load({str(VERSION_1)!r})
+results.to_latex(), results.to_markdown(), results._repr_html_()
 assert jaxduel.cli.main.main(["report", {str(VERSION_1)!r}, "--json"]) == 1
+assert "matplotlib" not in sys.modules
+results.plot()
 assert "jax" not in sys.modules
 """
     command, root = [sys.executable, "-c", program], Path(__file__).parents[2]
@@ -108,7 +111,7 @@ def test_a_folder_without_a_sweep_is_named(folder):
         jd.load(folder / "absent")
 
 
-def test_save_keeps_everything_and_replaces_nothing_else(tmp_path, monkeypatch):
+def test_save_keeps_everything_and_replaces_nothing_else(make_results, tmp_path, monkeypatch):
     monkeypatch.setattr("jaxduel.store.folder._BYTES_A_FILE", 100)
     results = jd.load(VERSION_1)
     for _ in range(2):
@@ -119,7 +122,7 @@ def test_save_keeps_everything_and_replaces_nothing_else(tmp_path, monkeypatch):
     assert saved["seed"] == 7 and saved["policies"][1]["options"]["arm"] == 9
     before = contents(tmp_path)
     with pytest.raises(ValueError, match="holds other results"):
-        sweep(policies=UNIFORM).save(tmp_path)
+        make_results([[[1]]]).save(tmp_path)
     with pytest.raises(ValueError, match=r"Results\.save wrote it"):
         sweep(policies=UNIFORM, out=tmp_path)
     assert contents(tmp_path) == before

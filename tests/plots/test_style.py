@@ -8,38 +8,8 @@ from jaxduel.plots import style
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def texts(legend):
     return [text.get_text() for text in legend.get_texts()]
-
-
-@pytest.mark.parametrize(
-    ("band", "edges"),
-    [("ci", [-4.841377, 44.841377]), ("sd", [10, 30]), ("quantile", [11, 29]), (None, None)],
-)
-def test_curve_and_band_leave_out_failed_runs_and_say_so(make_results, band, edges):
-    ax = make_results([[[10, 20, np.nan, 30]]]).plot(band=band)
-    np.testing.assert_allclose(ax.lines[0].get_xydata(), [[25, 5], [50, 10], [75, 15], [100, 20]])
-    assert texts(ax.get_legend()) == ["policy 0 (1 of 4 runs failed)"]
-    if edges is None:
-        assert not ax.collections
-    else:
-        x, y = ax.collections[0].get_paths()[0].vertices.T
-        assert [y[x == 100].min(), y[x == 100].max()] == pytest.approx(edges)
-
-
-def test_draws_the_chosen_environment_and_metric_on_given_axes(make_results):
-    _, ax = plt.subplots()
-    results = make_results([[[8, 8]], [[16, 16]]])
-    assert results.plot(ax, env="env 1", metric="simple_regret", logx=True, logy=True) is ax
-    assert ax.lines[0].get_ydata()[-1] == 2
-    assert (ax.get_xscale(), ax.get_yscale(), ax.get_ylabel()) == ("log", "log", "Simple regret")
-    assert len(plt.get_fignums()) == 1
 
 
 def test_styles_differ_without_colour_and_hold_across_panels(make_results):
@@ -84,25 +54,6 @@ def test_labels_stay_text_in_a_truetype_pdf_and_settings_are_untouched(make_resu
     pdf = (tmp_path / "plot.pdf").read_bytes()
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
     assert dict(mpl.rcParams) == settings
-
-
-def test_one_checkpoint_is_a_dot_and_no_finished_run_is_a_note(make_results):
-    assert make_results([[[3]]], rounds=[1]).plot().lines[0].get_marker() == "."
-    ax = make_results(np.full((1, 6, 2), np.nan)).plot()
-    ax.figure.draw_without_rendering()
-    assert texts(ax.get_legend())[5] == "policy 5 (2 of 2 runs failed)"
-
-
-@pytest.mark.parametrize("option", ["band", "metric", "env", "ax"])
-def test_a_bad_option_is_named_and_opens_no_figure(make_results, option):
-    with pytest.raises(ValueError, match=f"^{option} .*'wrong'"):
-        make_results([[[1]]]).plot(**{option: "wrong"})
-    assert not plt.get_fignums()
-
-
-def test_one_axes_for_two_environments_is_refused(make_results):
-    with pytest.raises(ValueError, match="env="):
-        make_results([[[1]], [[1]]]).plot(plt.subplots()[1])
 
 
 def test_in_a_papers_column_the_legend_goes_below_and_the_panel_stays_wide(make_results):

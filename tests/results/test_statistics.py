@@ -1,12 +1,45 @@
+import statistics
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("error")
 nan = np.nan
+
+
+@given(st.lists(st.integers(0, 10**6), min_size=2, max_size=30, unique=True), st.integers(0, 3))
+def test_statistics_are_those_of_the_finished_runs(make_results, finished, n_failed):
+    (row,) = make_results([[[np.nan] * n_failed + finished]]).summary().to_dict("records")
+    interval = stats.ttest_1samp(finished, 0).confidence_interval(0.95)
+    assert row == pytest.approx(
+        {
+            "mean": statistics.mean(finished),
+            "sd": statistics.stdev(finished),
+            "ci_low": interval.low,
+            "ci_high": interval.high,
+            "median": statistics.median(finished),
+            "p95": statistics.quantiles(finished, n=20, method="inclusive")[-1],
+            "n_seeds": len(finished),
+            "n_failed": n_failed,
+        },
+        rel=1e-9,
+    )
+
+
+def test_sums_are_float64(make_results):
+    assert make_results([[[2**24, 1, 1, 1]]]).summary()["mean"].item() == (2**24 + 3) / 4
+
+
+def test_one_run_has_no_spread_and_no_run_has_no_mean(make_results):
+    results = make_results([[[7, np.nan], [np.nan, np.nan]]])
+    expected = [[7, nan, nan, nan, 7, 7, 1, 1], [nan, nan, nan, nan, nan, nan, 0, 2]]
+    np.testing.assert_array_equal(results.summary(), expected)
+    assert "NaN" in repr(results)
 
 
 def test_pairs_the_seeds_that_both_finished_and_ties_count_half(make_results):

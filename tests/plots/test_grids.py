@@ -5,16 +5,8 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from jaxduel.store.tiles import Failure
-
 pytestmark = pytest.mark.filterwarnings("error")
 nan = np.nan
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")
@@ -142,22 +134,6 @@ def test_results_without_a_grid_say_so(make_results):
         make_results([[[1]]]).plot_parameter("eta")
 
 
-def test_every_seed_is_a_step_of_the_distribution(make_results):
-    ax = make_results([[[1, 9, nan, 2, 4], [nan] * 5]]).plot_distribution()
-    steps, ring, _ = ax.lines
-    assert steps.get_xydata()[1::2].tolist() == [[9, 0.25], [4, 0.5], [2, 0.75], [1, 1]]
-    assert ring.get_xydata().tolist() == [[4, 0.5]]
-    assert texts(ax.get_legend().get_texts())[1] == "policy 1 (5 of 5 runs failed)"
-
-
-def test_a_million_seeds_are_a_short_line_that_keeps_the_worst(make_results):
-    runs = np.random.default_rng(0).permutation(10**6)
-    x, y = make_results([[runs]], rounds=[1]).plot_distribution().lines[0].get_xydata()[1::2].T
-    assert len(x) <= 1000
-    np.testing.assert_allclose(y, (10**6 - x) / 10**6)
-    assert x[:30].tolist() == list(range(10**6 - 1, 10**6 - 31, -1))
-
-
 @pytest.mark.parametrize(
     ("method", "names"), [("parameter", ["$k$"]), ("heatmap", ["$k$", "on"]), ("distribution", [])]
 )
@@ -171,12 +147,3 @@ def test_labels_and_values_stay_text(make_results, method, names):
     theirs = [text for text in figure.findobj(Text) if "$" in text.get_text()]
     assert all(any(value in text for text in texts(theirs)) for value in values)
     assert not any(text.get_parse_math() for text in theirs)
-
-
-def test_a_missing_run_is_left_out_and_is_not_a_failure(make_results):
-    results = make_results([[[2, 4, nan, nan]]])
-    results._curves["failure"][0, 0, 3] = Failure.MISSING
-    assert results.summary()[["mean", "n_seeds", "n_failed"]].values.tolist() == [[3, 2, 1]]
-    ax = results.plot()
-    assert ax.lines[0].get_ydata()[-1] == 3
-    assert texts(ax.get_legend().get_texts()) == ["policy 0 (1 of 4 runs failed)"]

@@ -1,0 +1,119 @@
+"""What the plots of a `Results` build on: the numbers that they may ask for, and their panels."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import xarray as xr
+
+from jaxduel.core.choices import check_among
+from jaxduel.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+Panels: TypeAlias = "Axes | Sequence[Axes] | np.ndarray"
+
+
+class Plottable(abc.ABC):
+    """What a plot may ask of the `Results` that it draws.
+
+    A plot computes no statistic and drops no run itself, so it always agrees with the tables.
+    `env` and `policy` are positions along those dimensions.
+    """
+
+    @property
+    @abc.abstractmethod
+    def regret(self) -> xr.DataArray:
+        """Its coordinates give the labels, the rounds and any grid's parameters."""
+
+    @property
+    @abc.abstractmethod
+    def traces(self) -> xr.Dataset:
+        """What `record=` kept."""
+
+    @property
+    @abc.abstractmethod
+    def _failed(self) -> xr.DataArray:
+        """Whether each run failed, by (env, policy, seed). A missing run did not fail."""
+
+    @abc.abstractmethod
+    def _final_runs(self, env: int, policy: int) -> np.ndarray:
+        """The final regret of each run that counts."""
+
+    @abc.abstractmethod
+    def _mean_and_band(
+        self, env: int, policy: int, band: str | None, metric: str = "regret", final: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean and the band's two edges at each checkpoint, or with `final` at the last.
+
+        `band` is as in `plot`. Whatever is unknown is NaN.
+        """
+
+    @abc.abstractmethod
+    def _identification(self, level: float, tolerance: float | None) -> dict[str, xr.DataArray]:
+        """The columns of `identification`, with the share and its interval at every round."""
+
+    def _labels(self, dim: str) -> list[str]:
+        return self.regret[dim].values.tolist()
+
+    def _env_panels(self, ax: Panels | None, env: str | None) -> dict[int, Axes]:
+        """A titled panel for each environment to draw, by the environment's position."""
+        labels = self._labels("env")
+        if env is not None:
+            check_among("env", env, labels)
+        envs = [i for i, label in enumerate(labels) if env in (None, label)]
+        panels = dict(zip(envs, given_or_new_panels(ax, len(envs)), strict=True))
+        for i, panel in panels.items():
+            style.set_title(panel, labels[i])
+        return panels
+
+    def _policy_entries(
+        self, lines: Sequence[Line2D], envs: Iterable[int]
+    ) -> list[tuple[Line2D, str]]:
+        """The legend's entry for each policy's line, which counts its failures in `envs`."""
+        failed, policies = self._failed.values[list(envs)], self._labels("policy")
+        return [(line, with_failures(policies[j], failed[:, j])) for j, line in enumerate(lines)]
+
+
+def given_or_new_panels(ax: Any, count: int) -> list[Axes]:
+    """The Axes that the user gave, or those of a new figure. Check other options first."""
+    from matplotlib.axes import Axes
+
+    if ax is None:
+        return style.new_panels(count)
+    panels = list(np.ravel(ax))
+    if not all(isinstance(panel, Axes) for panel in panels):
+        raise ValueError(f"ax must be a matplotlib Axes, or a list of them, got {ax!r}")
+    if len(panels) != count:
+        raise ValueError(
+            f"ax holds {len(panels)} Axes for {count} environment{'s' * (count > 1)}; "
+            "give one for each, or choose an environment with env="
+        )
+    return panels
+
+
+def check_one_panel(ax: Any) -> None:
+    """Refuses anything but one Axes, or None."""
+    from matplotlib.axes import Axes
+
+    if ax is not None and not isinstance(ax, Axes):
+        raise ValueError(f"ax must be one matplotlib Axes, got {type(ax).__name__}")
+
+
+def finish(
+    panels: Iterable[Axes], entries: Sequence[tuple[Line2D, str]], title: str, *, own_figure: bool
+) -> Any:
+    """Adds the legend, and returns what a plot returns: its Axes, or a flat array of several."""
+    panels = list(panels)
+    style.add_legend(panels, entries, title, own_figure=own_figure)
+    return panels[0] if len(panels) == 1 else np.array(panels, dtype=object)
+
+
+def with_failures(label: str, failed: np.ndarray) -> str:
+    """The label, followed by the count of failed runs if there are any."""
+    return f"{label} ({failed.sum()} of {failed.size} runs failed)" if failed.any() else label
