@@ -16,6 +16,7 @@ theme:
   name: material
   font: false  # the default fonts load from another host
   features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, toc.follow]
+extra_css: [docs/tools/site.css]
 
 markdown_extensions:
   - pymdownx.highlight

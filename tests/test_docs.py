@@ -144,7 +144,7 @@ def test_the_toml_loads(page):
     path = Path("example.toml")
     for block in blocks(page, "toml"):
         path.write_text(block, "utf-8")
-        if "panels" in tomllib.loads(block):
+        if "claims" in tomllib.loads(block):
             assert study.load(path).claims
         else:
             assert read_sweep(path).envs
@@ -153,7 +153,7 @@ def test_the_toml_loads(page):
 def test_the_documented_study_follows_its_sweep(tmp_path):
     path = tmp_path / "example.toml"
     path.write_text(blocks("docs/studies.md", "toml")[0], "utf-8")
-    assert study.load(path).panels[1].cases["Ours"][2].env.n_arms == 80
+    assert study.load(path).panels[1].cases["Ours"][2].env.node.n_arms == 80
 
 
 def test_the_index_lists_every_page():

@@ -15,7 +15,7 @@ from mkdocs.structure.pages import Page
 from nbconvert import MarkdownExporter
 
 ROOT = Path(__file__).parents[2]
-SOURCES = ["README.md", "CHANGELOG.md", "docs/**/*.md", "docs/figures/*"]
+SOURCES = ["README.md", "CHANGELOG.md", "docs/**/*.md", "docs/figures/*", "docs/tools/*.css"]
 
 
 class Notebook(File):

@@ -28,6 +28,8 @@ class PublicNames(griffe.Extension):
         members = {cls: dict(self.public_members(cls)) for cls in classes}
         for cls in classes:
             shown = self.source_of(cls)
+            # Parsing finds each field's type among the members, so it comes before they go.
+            sections = shown.docstring.parsed if shown.docstring else []
             shown.members = {}
             for name, member in members[cls].items():
                 inherited = member.parent not in (shown, None)
@@ -35,7 +37,7 @@ class PublicNames(griffe.Extension):
             bases = [self.source_of(base) for base in cls.__mro__[1:] if base in classes]
             shown.bases = [griffe.ExprName(base.name, base.parent) for base in bases[:1]]
             shown.labels = set() if public_api.is_exported(cls) else {"returned, not imported"}
-            show_fields_as_options(shown)
+            show_fields_as_options(sections, shown.parameters)
 
     def source_of(self, value: Any) -> Any:
         return self.modules[f"{value.__module__}.{value.__qualname__}"]
@@ -52,7 +54,17 @@ class PublicNames(griffe.Extension):
             member = next(owner.members[name] for owner in owners if name in owner.members)
             if not member.docstring and (text := public_api.member_docstring(cls, name)):
                 member.docstring = griffe.Docstring(text, parent=member, parser="google")
+            if member.is_function and "state" in member.parameters:
+                hide_state_type(member)
             yield name, member
+
+
+def hide_state_type(method: griffe.Function) -> None:
+    """The class of a state is private, so a method shows it as the contract does."""
+    state = method.parameters["state"]
+    if str(method.returns) == str(state.annotation):
+        method.returns = "Any"
+    state.annotation = "Any"
 
 
 def constructor(cls: type, source: griffe.Class) -> griffe.Function:
@@ -71,14 +83,13 @@ def constructor(cls: type, source: griffe.Class) -> griffe.Function:
     return griffe.Function("__init__", parameters=griffe.Parameters(*parameters))
 
 
-def show_fields_as_options(shown: griffe.Class) -> None:
+def show_fields_as_options(sections: list[Any], parameters: griffe.Parameters) -> None:
     """Lists the constructor's fields, which are under `Attributes:`, with their defaults."""
-    sections = shown.docstring.parsed if shown.docstring else []
     for section in [each for each in sections if each.kind == "attributes"]:
         options = []
-        for field in [field for field in section.value if field.name in shown.parameters]:
+        for field in [field for field in section.value if field.name in parameters]:
             section.value.remove(field)
-            parameter = shown.parameters[field.name]
+            parameter = parameters[field.name]
             options.append(
                 griffe.DocstringParameter(
                     field.name,
