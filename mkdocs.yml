@@ -33,7 +33,7 @@ plugins:
       handlers:
         python:
           options:
-            extensions: [docs/tools/reference.py]
+            extensions: [dataclasses, docs/tools/reference.py]  # Ours has the last word.
             filters: public
             heading_level: 1
             show_root_heading: true
