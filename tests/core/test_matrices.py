@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -70,7 +71,7 @@ def test_the_condorcet_winner_matches_brute_force(upper):
     p[np.triu_indices(4, 1)] = np.array(upper) - 0.5
     p = p - p.T + 0.5
     winners = [i for i in range(4) if all(p[i, j] > 0.5 for j in range(4) if j != i)]
-    gaps = np.asarray(condorcet_gaps(jnp.asarray(p)))
+    gaps = np.asarray(jax.jit(condorcet_gaps)(p))
     if winners:
         require_condorcet_winner(p)
         np.testing.assert_array_equal(gaps, p[winners[0]] - 0.5)

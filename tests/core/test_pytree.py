@@ -1,6 +1,5 @@
 import dataclasses
-import subprocess
-import sys
+import re
 
 import chex
 import cloudpickle
@@ -47,15 +46,14 @@ def test_equal_but_new_policies_share_a_trace():
 
 
 def test_a_class_from_a_script_keeps_its_values_through_cloudpickle():
-    script = """
-import sys, cloudpickle, jaxduel as jd
-class Mine(jd.policies.Uniform):
-    rate: float = 1.0
-    mode: str = jd.static("default")
-sys.stdout.buffer.write(cloudpickle.dumps(Mine(rate=3.0, mode="other")))
-"""
-    sent = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    class Mine(jd.policies.Uniform):
+        rate: float = 1.0
+        mode: str = jd.static("default")
+
+    # Under another tracking id, cloudpickle rebuilds the class as another process would.
+    sent = re.sub(rb"[0-9a-f]{32}", b"0" * 32, cloudpickle.dumps(Mine(rate=3.0, mode="other")))
     doubled = jax.tree.map(lambda leaf: 2 * leaf, cloudpickle.loads(sent))
+    assert type(doubled) is not Mine
     assert (doubled.rate, doubled.mode) == (6.0, "other")
 
 

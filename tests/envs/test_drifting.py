@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import jaxduel as jd
 from jaxduel.envs import Drifting
-from tests.envs.scripted import play, random_arms, state_at
+from tests.envs.playing import play, random_arms, rankings, state_at
 from tests.reference import nonstationarity as reference
 
 P = np.array([[0.5, 0.9], [0.1, 0.5]])
@@ -29,9 +29,7 @@ def test_regret_winners_and_timeline_equal_the_references(given_rounds, rounds):
 
 
 def test_duels_are_won_at_the_interpolated_rate():
-    env = Drifting([P, P.T])
-    state, keys = state_at(env, 25, 101), jax.random.split(jax.random.key(0), 20_000)
-    scores = jax.jit(jax.vmap(lambda key: env.respond(key, state, jnp.arange(2)).first_score))(keys)
+    scores = rankings(Drifting([P, P.T]), [0, 1], 20_000, t=25, horizon=101)[:, 0] == 0
     assert scores.mean() == pytest.approx(0.75, abs=0.013)  # odds of √9; 0.7 if P were interpolated
 
 

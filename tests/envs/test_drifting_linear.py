@@ -3,7 +3,7 @@ import pytest
 
 import jaxduel as jd
 from jaxduel.envs import DriftingLinear, Linear
-from tests.envs.scripted import play, random_arms
+from tests.envs.playing import play, random_arms
 
 SIZES = {"n_arms": 7, "dim": 3}
 ARMS = random_arms(7, 40)
@@ -11,7 +11,7 @@ ARMS = random_arms(7, 40)
 
 def thetas(**options):
     """θ in each round, once regret and the winner are seen to follow it."""
-    run = play(DriftingLinear(**SIZES, **options), ARMS, ["true_theta", "features", "winner"])
+    run = play(DriftingLinear(**SIZES, **options), ARMS)
     theta = np.asarray(run.traces["true_theta"])
     scores = np.einsum("tkd,td->tk", run.traces["features"], theta)
     regret = scores.max(axis=1) - np.take_along_axis(scores, ARMS, 1).mean(axis=1)
@@ -40,7 +40,7 @@ def test_rotation_is_steady():
 
 
 def test_it_is_linear_until_the_first_change():
-    plain, flipped = (play(cls(**SIZES), ARMS, ["scores"]) for cls in (Linear, DriftingLinear))
+    plain, flipped = (play(cls(**SIZES), ARMS) for cls in (Linear, DriftingLinear))
     signs = np.repeat([1, -1], 20)[:, None]
     np.testing.assert_allclose(flipped.traces["scores"], signs * plain.traces["scores"], atol=1e-6)
 

@@ -1,7 +1,5 @@
 """`RandomMatrix`, the generators of switching problems, and their use by name."""
 
-import json
-
 import jax
 import numpy as np
 import pytest
@@ -20,7 +18,7 @@ from jaxduel.envs import (
     stable_winner,
 )
 from jaxduel.theory import nonstationarity, satisfies_sst, satisfies_sti
-from tests.envs.scripted import play, random_arms
+from tests.envs.playing import key_data, play, random_arms, uniform_regrets
 from tests.reference import nonstationarity as reference
 
 SEEDED = [random_switching, stable_winner, insignificant_switches]
@@ -37,8 +35,8 @@ PROBLEMS = st.fixed_dictionaries(
 @pytest.mark.parametrize("kind", ["bradley_terry", "condorcet"])
 def test_each_run_draws_a_matrix_of_its_kind(kind):
     env = RandomMatrix(8, kind, min_gap=0.1, max_gap=0.3)
-    keys = jax.random.split(jax.random.key(0), 400)
-    states = jax.device_get(jax.jit(jax.vmap(lambda key: env.init(key, env.spec(1))))(keys))
+    init = jax.vmap(lambda data: env.init(jax.random.wrap_key_data(data), env.spec(1)))
+    states = jax.device_get(jax.jit(init)(key_data(400)))
     winners = [reference.condorcet_winner(p) for p in states.p]
     assert np.bincount(winners).tolist() == pytest.approx([50] * 8, abs=27)
     np.testing.assert_allclose(states.gaps, states.p[range(400), winners] - 0.5, atol=1e-7)
@@ -119,13 +117,11 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
     assert main(["list"]) == 0
     assert "win_probability=0.8" in capsys.readouterr().out
-    envs = ["--env", "rotating_winner:n_phases=2", "--env", "randommatrix:kind=condorcet"]
-    assert main(["run", *envs, "--policy", "uniform", "--horizon", "1000", "--json"]) == 0
-    rotating, drawn = json.loads(capsys.readouterr().out)["results"]
-    assert rotating["env"] == "rotating_winner(n_phases=2)"
-    assert rotating["mean"] == pytest.approx(240, abs=1)
-    assert drawn["env"] == "RandomMatrix(kind=condorcet)"
-    assert drawn["mean"] == pytest.approx(1000 * 0.9 * 0.225, abs=10)
+    envs = choices.environments(["rotating_winner:n_phases=2", "randommatrix:kind=condorcet"], [])
+    assert list(envs) == ["rotating_winner(n_phases=2)", "RandomMatrix(kind=condorcet)"]
+    rotating, drawn = (uniform_regrets(env, 1000, n_runs=128).mean() for env in envs.values())
+    assert rotating == pytest.approx(240, abs=1)
+    assert drawn == pytest.approx(1000 * 0.9 * 0.225, abs=10)
 
 
 def test_files_are_phases_whose_arms_pair_by_name(tmp_path):

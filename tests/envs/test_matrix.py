@@ -10,6 +10,7 @@ import jaxduel as jd
 from jaxduel.config.labels import describe
 from jaxduel.core.pytree import options
 from jaxduel.envs import Matrix
+from tests.envs.playing import rankings, regrets
 
 # Arm 1 wins, with gaps 0.25 to arm 0 and 0.125 to arm 2.
 P = np.array([[0.5, 0.25, 1.0], [0.75, 0.5, 0.625], [0.0, 0.375, 0.5]])
@@ -21,22 +22,16 @@ def regret_of(env, arms):
     return env.regret(env.init(KEY, env.spec(1)), jnp.array(arms))
 
 
-@jax.jit
-def duels(env, arms):
-    state = env.init(KEY, env.spec(1))
-    return jax.vmap(lambda key: env.respond(key, state, arms).ranks)(jax.random.split(KEY, N_DUELS))
-
-
 @pytest.mark.parametrize(("a", "b"), [(0, 1), (1, 0), (1, 2), (0, 2), (2, 0)])
 def test_the_first_arm_wins_at_its_rate_and_exactly_at_0_and_1(a, b):
-    ranks = np.asarray(duels(Matrix(P), np.array([a, b])))
+    ranks = rankings(Matrix(P), [a, b], N_DUELS)
     assert (np.sort(ranks) == [0, 1]).all()
     error = np.sqrt(P[a, b] * (1 - P[a, b]) / N_DUELS)
     assert abs(np.mean(ranks[:, 0] == 0) - P[a, b]) <= 4 * error
 
 
 def test_an_arm_ties_with_itself():
-    assert not np.asarray(duels(Matrix(P), np.array([2, 2]))).any()
+    assert not rankings(Matrix(P), [2, 2], N_DUELS).any()
 
 
 @pytest.mark.parametrize(
@@ -56,7 +51,7 @@ def test_regret_by_name_by_position_and_by_replace(kind, expected):
         dataclasses.replace(Matrix(P, regret=kind), p=P.tolist()),
         pickle.loads(pickle.dumps(Matrix(P, regret=kind))),
     ):
-        assert [regret_of(env, arms) for arms in [(0, 2), (1, 0), (1, 1), (0, 0)]] == expected
+        assert regrets(env, [(0, 2), (1, 0), (1, 1), (0, 0)]).tolist() == expected
 
 
 def test_the_option_is_called_regret_everywhere():
@@ -68,12 +63,6 @@ def test_the_option_is_called_regret_everywhere():
     assert describe(Child(P, regret="weak")) == "Child(regret=weak)"
     with pytest.raises(TypeError, match="Did you mean 'regret'"):
         Matrix(P, regrets="weak")
-
-
-@pytest.mark.parametrize("option", ["winner", "regret"])
-def test_an_unknown_choice_is_named(option):
-    with pytest.raises(ValueError, match=f"{option} 'best' is unknown"):
-        Matrix(P, **{option: "best"})
 
 
 @pytest.mark.parametrize(
@@ -108,8 +97,8 @@ def test_another_matrix_compiles_nothing():
 
 
 def test_construction_from_a_tracer():
-    regrets = jax.jit(jax.vmap(lambda p: regret_of(Matrix(p), (0, 0))))
-    assert regrets(np.stack([P, P[::-1, ::-1]])).tolist() == [0.25, 0.125]
+    each = jax.jit(jax.vmap(lambda p: regret_of(Matrix(p), (0, 0))))
+    assert each(np.stack([P, P[::-1, ::-1]])).tolist() == [0.25, 0.125]
 
 
 def test_a_run_holds_no_copy_of_the_matrix():

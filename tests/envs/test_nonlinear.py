@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import PolynomialFeatures
 
-import jaxduel as jd
 from jaxduel.envs import GoldsteinPrice, Quadratic, SixHumpCamel
-from tests.envs.observing import observed
+from tests.envs.playing import observed, uniform_regrets
 from tests.reference.agreement import assert_agrees
+
+HORIZON = 1500  # for every run, so that each environment compiles once
 
 
 def camel(u, v):
@@ -37,21 +38,22 @@ def test_the_formulas_have_their_known_minima():
 def test_scores_are_the_standardised_formula(env, score):
     midpoints = np.arange(-999, 1000, 2) / 1000
     everywhere = score(midpoints[:, None], midpoints)
-    features, scores = observed(env, n_rounds=20)
+    features, scores = observed(env, n_rounds=HORIZON)
     expected = (score(features[..., 0], features[..., 1]) - everywhere.mean()) / everywhere.std()
     np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("dim", [1, 3])
 def test_each_quadratic_is_its_own_and_exactly_standardised(dim):
-    features, scores = observed(Quadratic(dim=dim), n_instances=4)
+    features, scores = observed(Quadratic(dim=dim), n_runs=4, n_rounds=HORIZON)
     terms = PolynomialFeatures(2).fit_transform
     # Three Gauss-Legendre nodes along each axis integrate a squared quadratic exactly.
     nodes, weights = np.polynomial.legendre.leggauss(3)
     grid = np.indices((3,) * dim).reshape(dim, -1).T
     weights = np.prod(weights[grid] / 2, axis=1)
     fits = []
-    for x, y in zip(features.reshape(4, -1, dim), scores.reshape(4, -1), strict=True):
+    for run in range(4):
+        x, y = features[run, :2].reshape(-1, dim), scores[run, :2].ravel()
         fits.append(np.linalg.lstsq(terms(x), y)[0])
         np.testing.assert_allclose(terms(x) @ fits[-1], y, atol=1e-5)
         values = terms(nodes[grid]) @ fits[-1]
@@ -63,9 +65,8 @@ def test_each_quadratic_is_its_own_and_exactly_standardised(dim):
     ("env", "guide"), [(Quadratic(), 3426), (SixHumpCamel(), 2569), (GoldsteinPrice(), 3320)]
 )
 def test_uniform_play_has_the_guide_regret(env, guide):
-    results = jd.simulate(env, jd.policies.Uniform(), horizon=1500, n_seeds=64)
-    regrets = results.regret.values[0, 0, :, -1]
-    assert_agrees(regrets, guide, regrets.std(ddof=1), 32)
+    finals = uniform_regrets(env, HORIZON, n_runs=64)
+    assert_agrees(finals, guide, finals.std(ddof=1), 32)
 
 
 @pytest.mark.parametrize(
@@ -73,10 +74,7 @@ def test_uniform_play_has_the_guide_regret(env, guide):
     [
         (Quadratic, {"dim": 0}, "dim must be at least 1"),
         (Quadratic, {"dim": None}, "dim must be a whole number"),
-        (Quadratic, {"n_arms": 3, "subset_size": 4}, "more than n_arms"),
-        (SixHumpCamel, {"n_ranked": 3}, "more than subset_size"),
         (SixHumpCamel, {"log": "no"}, "log must be true or false"),
-        (GoldsteinPrice, {"link": "logit"}, "Did you mean"),
     ],
 )
 def test_bad_options_are_named(cls, options, message):

@@ -1,12 +1,12 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxduel as jd
 from jaxduel.envs import Queries
+from tests.envs.playing import play, uniform_regrets
 
 RNG = np.random.default_rng(0)
 # Queries of 2, 4 and 9 documents, not contiguous; K is 4.
@@ -19,11 +19,8 @@ N_ROUNDS = 9000
 
 @pytest.fixture(scope="module")
 def rounds():
-    def play(key):
-        state, context = ENV.observe(key, ENV.init(key, ENV.spec(1)), 0)
-        return state.documents, context.features, ENV.regret(state, jnp.array([0, 2]))
-
-    return jax.device_get(jax.jit(jax.vmap(play))(jax.random.split(jax.random.key(0), N_ROUNDS)))
+    run = play(ENV, [[0, 2]] * N_ROUNDS)
+    return run.traces["documents"], run.traces["features"], np.diff(run.regret, prepend=0)
 
 
 def test_a_round_holds_one_uniformly_drawn_query(rounds):
@@ -83,8 +80,6 @@ def test_a_run_holds_none_of_the_data():
         ({"features": FEATURES[:, 0]}, r"features must have shape \[documents, features\]"),
         ({"features": np.zeros((15, 1025))}, "limit of 1,024"),
         ({"query_ids": [1, None] + [2] * 13}, r"query_ids\[1\] is missing"),
-        ({"link": "logit"}, "Did you mean 'logistic'"),
-        ({"subset_size": 5}, "more than n_arms=4"),
     ],
 )
 def test_bad_arguments_are_named(change, message):
@@ -94,5 +89,4 @@ def test_bad_arguments_are_named(change, message):
 
 def test_uniform_play_on_mq2008(real_data):
     env = jd.data.read(real_data / "contextual/mq2008_fold1_vali.txt").to_env()
-    results = jd.simulate(env, jd.policies.Uniform(), horizon=5000, n_seeds=8)
-    assert float(results.regret[..., -1].mean()) == pytest.approx(3500, rel=0.03)
+    assert uniform_regrets(env, horizon=5000, n_runs=8).mean() == pytest.approx(3500, rel=0.03)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jaxduel as jd
 from jaxduel.envs import Switching, schedule
-from tests.envs.scripted import Scripted, play, random_arms, state_at
+from tests.envs.playing import Scripted, play, random_arms, rankings, regrets, state_at
 from tests.reference import nonstationarity as reference
 
 P = np.array([[0.5, 0.9], [0.1, 0.5]])
@@ -28,7 +28,8 @@ def test_regret_is_never_against_a_stale_winner():
 
 def test_feedback_follows_the_phase_from_its_first_round():
     certain = np.array([[0.5, 1], [0, 0.5]])
-    ranks = play(Switching([certain, certain.T]), [[0, 1]] * 200).traces["ranks"]
+    env = Switching([certain, certain.T])
+    ranks = np.concatenate([rankings(env, [0, 1], 1, t, horizon=200) for t in range(200)])
     assert ranks.tolist() == [[0, 1]] * 100 + [[1, 0]] * 100
 
 
@@ -73,15 +74,15 @@ def test_construction_from_tracers():
         env = Switching([matrices[0], matrices[1]], points)
         return env.regret(state_at(env, 5, 10), jnp.array([0, 0]))
 
-    regrets = jax.jit(jax.vmap(regret, (None, 0)))(np.stack([P, P.T]), np.array([[5], [6]]))
-    np.testing.assert_allclose(regrets, [0.4, 0], atol=1e-7)
+    found = jax.jit(jax.vmap(regret, (None, 0)))(np.stack([P, P.T]), np.array([[5], [6]]))
+    np.testing.assert_allclose(found, [0.4, 0], atol=1e-7)
 
 
 def test_copies_keep_the_problem_and_replace_renews_it():
     env = pickle.loads(pickle.dumps(Switching([P, P.T], [1e2])))
     assert env.change_points.tolist() == [100]
     for copy, expected in ((env, 0), (dataclasses.replace(env, matrices=[P.T, P]), 0.4)):
-        assert copy.regret(state_at(copy, 0, 200), jnp.array([0, 0])) == pytest.approx(expected)
+        assert regrets(copy, [[0, 0]], horizon=200)[0] == pytest.approx(expected)
 
 
 def test_names_pair_the_arms_of_dataframes():

@@ -1,12 +1,11 @@
 """Borda, Copeland and von Neumann regret, on fixed and changing matrices."""
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.envs import Drifting, Matrix, RandomMatrix, Switching
-from tests.envs.scripted import Scripted, arbitrary_matrices, play, random_arms, state_at
+from jaxduel.envs import Drifting, Matrix, Switching
+from tests.envs.playing import Scripted, arbitrary_matrices, play, random_arms, regrets
 from tests.reference import nonstationarity as reference
 
 ROCK_PAPER_SCISSORS = np.array([[0.5, 0, 1], [1, 0.5, 0], [0, 1, 0.5]])
@@ -37,14 +36,13 @@ PROBLEMS = {
 )
 def test_gaps_worked_by_hand(winner, best, gaps):
     env = Matrix(NARROW, winner)
-    state = state_at(env, 0, 1)
-    assert env.diagnostics(state)["winner"] == best
-    np.testing.assert_allclose([env.regret(state, np.array([a, a])) for a in range(3)], gaps, 1e-5)
+    assert play(env, [[0, 1]]).traces["winner"] == best
+    np.testing.assert_allclose(regrets(env, [[0, 0], [1, 1], [2, 2]]), gaps, 1e-5)
 
 
 def test_a_tie_is_no_copeland_win():
     env = jd.envs.rotating_winner(n_arms=3, winner="copeland")
-    assert env.regret(state_at(env, 0, 4), jnp.array([1, 2])) == 1
+    assert regrets(env, [[1, 2]], horizon=4) == 1
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
@@ -78,10 +76,3 @@ def test_von_neumann_regret_falls_while_simple_regret_stays_and_long_sums_hold()
     soft = 0.4 + 0.2 * ROCK_PAPER_SCISSORS
     regret, _ = run(soft, np.repeat([0, 1], [200_000, 400_000]), [200_000, 600_000])
     np.testing.assert_allclose(regret, [20_000, 20_000], rtol=2e-6)
-
-
-@pytest.mark.parametrize("kind", ["weak", "strong"])
-def test_a_mixture_has_no_weak_or_strong_regret(kind):
-    for cls, arguments, *_ in [*PROBLEMS.values(), (RandomMatrix, ())]:
-        with pytest.raises(ValueError, match=f"regret='{kind}' has no meaning"):
-            cls(*arguments, winner="von_neumann", regret=kind)

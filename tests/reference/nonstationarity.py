@@ -1,7 +1,5 @@
 """The poster's five measures and the four regrets, word for word, in float64."""
 
-import math
-
 import numpy as np
 
 
@@ -34,8 +32,9 @@ def significant_rounds(gaps):
     rounds, ruled_out = [0], np.zeros(n_arms, bool)
     for nu in range(1, horizon):
         s2 = nu - 1
-        for s1 in range(rounds[-1], s2):
-            ruled_out |= gaps[s1 : s2 + 1].sum(axis=0) >= math.sqrt(n_arms * (s2 - s1))
+        s1 = np.arange(s2 - 1, rounds[-1] - 1, -1)
+        sums = gaps[s2] + np.cumsum(gaps[s1], axis=0)  # from each s1 to s2
+        ruled_out |= (sums >= np.sqrt(n_arms * (s2 - s1))[:, None]).any(axis=0)
         if ruled_out.all():
             rounds.append(nu)
             ruled_out[:] = False

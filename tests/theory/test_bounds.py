@@ -36,6 +36,28 @@ def test_lower_bounds_start_where_their_theorems_do():
         jd.theory.subset_lower_bound(jd.Spec(5, 10, dim=1))
 
 
+@pytest.mark.parametrize(
+    ("name", "measure", "at_a_million", "exponent"),
+    [
+        ("anaconda_switch_rate", 9, 64 * 3 * 1000, 1 / 2),
+        ("anaconda_switch_rate", 0, 64 * 1000, 1 / 2),
+        ("kolpaczki_rate", 9, 64 * 3 * 1000, 1 / 2),
+        ("metaswift_rate", 9, 8 * 3 * 1000, 1 / 2),
+        ("dex3s_switch_rate", 9, 8 * 3 * 1000, 1 / 2),
+        ("switch_lower_bound", 9, 8 * 3 * 1000, 1 / 2),
+        ("anaconda_variation_rate", 27, 3 * 16 * 10_000, 2 / 3),
+        ("dex3s_variation_rate", 27, 3 * 4 * 10_000, 2 / 3),
+        ("variation_lower_bound", 27, 3 * 4 * 10_000, 2 / 3),
+    ],
+)
+def test_each_row_of_the_table_of_rates(name, measure, at_a_million, exponent):
+    rate, spec = getattr(jd.theory, name), jd.Spec(n_arms=64, horizon=10**9)
+    expected = [at_a_million, at_a_million * 1000**exponent]
+    assert rate(spec, measure)([10**6, 10**9]) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="must be at least 0"):
+        rate(spec, -1)
+
+
 @pytest.fixture
 def results():
     """Regret that reaches 300 and 320 at round 1500."""

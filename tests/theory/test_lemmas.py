@@ -1,6 +1,6 @@
 """Remark 1 and Lemmas 1 and 2 of Saha (2021), on the simulator's own problems and runs."""
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -12,7 +12,6 @@ from scipy.special import expit
 import jaxduel as jd
 from jaxduel.envs.scores import score_regret
 from jaxduel.theory.constants import ellipsoid_radius
-from tests.reference.logistic import newton
 
 K, D, HORIZON, N_SEEDS, DELTA = 8, 3, 400, 64, 0.05
 THETA = np.array([0.6, -0.48, 0.64])  # norm 1
@@ -22,7 +21,7 @@ T0 = jd.theory.maxinp_constants(ENV.spec(HORIZON), delta=DELTA).explore_rounds
 
 def both_regrets(scores, arms):
     """Equation (1), and the dueling bandit's regret."""
-    ours = float(score_regret(jnp.asarray(scores), jnp.asarray(arms)))
+    ours = float(jax.jit(score_regret)(scores, np.array(arms)))
     return ours, np.mean(expit(scores.max() - scores[list(arms)]) - 0.5)
 
 
@@ -80,15 +79,25 @@ def test_lemma_1(runs, lag):
             assert np.all(total <= np.sqrt(2 * D * t * np.log((4 * t0 + t) / D)))
 
 
+def mle(z, outcomes, theta):
+    """Newton's method without a ridge, from a warm start, for all seeds at once."""
+    for _ in range(100):
+        p = expit(z @ theta)
+        step = np.linalg.solve(z.mT @ (z * (p * (1 - p))), z.mT @ (p - outcomes[..., None]))
+        theta = theta - step
+        if np.abs(step).max() < 1e-6:
+            return theta
+    raise RuntimeError("Newton's method did not converge")
+
+
 def test_lemma_2_covers_every_round_after_the_theorems_t0(runs):
-    covered = []
-    for z, outcomes, designs in zip(*runs, strict=True):
-        theta, errors = np.zeros(D), []
-        for n in range(T0, HORIZON):
-            theta, _ = newton(z[:n], outcomes[:n], theta, ridge=0)
-            errors.append(np.sqrt((theta - THETA) @ designs[n - 1] @ (theta - THETA)))
-        radii = ellipsoid_radius(np.arange(T0, HORIZON) + 1, D, jd.theory.kappa(), DELTA)
-        covered.append(np.all(errors <= radii))
+    z, outcomes, designs = runs
+    theta, covered = np.zeros((N_SEEDS, D, 1)), np.ones(N_SEEDS, bool)
+    for n in range(T0, HORIZON):
+        theta = mle(z[:, :n], outcomes[:, :n], theta)
+        error = theta - THETA[:, None]
+        norms = np.sqrt(error.mT @ designs[:, n - 1] @ error).ravel()
+        covered &= norms <= ellipsoid_radius(n + 1, D, jd.theory.kappa(), DELTA)
     assert np.mean(covered) >= 1 - DELTA
 
 

@@ -13,28 +13,31 @@ FRESH = jd.envs.Linear(n_arms=5, dim=3, theta_norm=2)
 
 
 class Tally(jd.Policy):
-    """Duels any two arms, the same one too, and counts what it is told."""
+    """Duels any two arms, the same one too, and tallies what it is told and shown."""
 
     n_choices: int = 4
 
     def init(self, key, spec):
-        return jnp.zeros((2, 4, 4))
+        return jnp.zeros((2, 4, 4)), jnp.zeros((spec.n_arms, spec.dim))
 
     def select(self, key, state, context):
         return state, jd.core.random.randint(key, self.n_choices, (2,))
 
     def update(self, state, context, arms, feedback):
-        return state.at[:, arms[0], arms[1]].add(jnp.stack([feedback.first_score, 1.0]))
+        counts, features = state
+        counts = counts.at[:, arms[0], arms[1]].add(jnp.stack([feedback.first_score, 1.0]))
+        return counts, features + context.features
 
     def recommend(self, state, context):
         return 0
 
 
 def reduce_many(env, policy, horizon, n_seeds=4):
-    keys = jax.vmap(lambda i: jd.run_key(0, i))(jnp.arange(n_seeds))
-    return jax.device_get(
-        jax.vmap(lambda key: jd.theory.gumbel_reduction(env, policy, key, horizon))(keys)
-    )
+    """One run at a time, so that the tests share a program."""
+    runs = [
+        jd.theory.gumbel_reduction(env, policy, jd.run_key(0, i), horizon) for i in range(n_seeds)
+    ]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *runs)
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +46,13 @@ def tallied():
 
 
 def test_the_pulls_cost_twice_the_duels_on_every_path():
-    runs = reduce_many(FRESH, jd.policies.MaxInP(), 300)
+    runs = reduce_many(FRESH, Tally(n_choices=5), 300)
     assert np.all(runs.duel_regret[:, -1] > 0)
     np.testing.assert_allclose(runs.reward_regret[:, 1::2], 2 * runs.duel_regret, rtol=1e-5)
 
 
 def test_a_duel_is_won_with_probability_sigmoid_of_the_gap(tallied):
-    wins, duels = tallied.policy_state.sum(axis=0)
+    wins, duels = tallied.policy_state[0].sum(axis=0)
     p = expit(SCORES[:, None] - SCORES)
     assert np.all(np.abs(wins / duels - p) < 4 * np.sqrt(p * (1 - p) / duels))
     np.testing.assert_array_equal(np.diag(wins), np.diag(duels) / 2)
@@ -66,12 +69,13 @@ def test_long_sums_stay_accurate(tallied):
 
 def test_the_policy_lives_through_the_dueling_problem():
     key, policy = jd.run_key(0, 1), Tally()
-    reduced = jd.theory.gumbel_reduction(FRESH, policy, key, 200)
-    direct = jd.rollout(FRESH, policy, key, 200)
-    np.testing.assert_array_equal(reduced.policy_state, direct.policy_state)
+    reduced = jd.theory.gumbel_reduction(FRESH, policy, key, 300)
+    direct = jd.rollout(FRESH, policy, key, 300)
+    np.testing.assert_array_equal(reduced.policy_state[0], direct.policy_state[0])
+    np.testing.assert_allclose(reduced.policy_state[1], direct.policy_state[1], atol=1e-4)
     np.testing.assert_allclose(reduced.duel_regret, direct.regret, rtol=1e-5)
 
-    stray = jd.theory.gumbel_reduction(FRESH, Tally(n_choices=9), key, 200)
+    stray = jd.theory.gumbel_reduction(FRESH, Tally(n_choices=9), key, 300)
     assert np.isnan(stray.duel_regret[-1]) and np.isnan(stray.reward_regret[-1])
 
 

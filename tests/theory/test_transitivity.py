@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxduel.theory import satisfies_sst, satisfies_sti, von_neumann_winner
-from tests.envs.scripted import arbitrary_matrices
+from tests.envs.playing import arbitrary_matrices
 from tests.reference.nonstationarity import bradley_terry
 
 

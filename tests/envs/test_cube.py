@@ -8,7 +8,8 @@ from scipy import special, stats
 
 import jaxduel as jd
 from jaxduel.envs import ScoreFunction
-from tests.envs.observing import observed
+from jaxduel.envs.cube import CubeState
+from tests.envs.playing import key_data, observed
 
 
 def wave(x):
@@ -24,7 +25,7 @@ def test_fresh_arms_are_uniform_in_the_cube_and_scored_as_given():
 
 
 def test_fixed_arms_differ_between_runs_only():
-    features, scores = observed(ScoreFunction(wave, 7, 3, fixed_arms=True), n_instances=2)
+    features, scores = observed(ScoreFunction(wave, 7, 3, fixed_arms=True), n_runs=2)
     np.testing.assert_allclose(scores, np.sin(3 * features[..., 0]) * features[..., 2], atol=1e-6)
     np.testing.assert_array_equal(features[:, 0], features[:, 1])
     assert not np.array_equal(features[0], features[1])
@@ -35,10 +36,10 @@ def test_fixed_arms_differ_between_runs_only():
 )
 def test_the_link_sets_the_chance_of_winning(link, chance):
     env = ScoreFunction(wave, 2, 3, link=link)
-    state = env.init(jax.random.key(0), env.spec(1))._replace(scores=np.array([1.0, 0.0]))
-    duels = jax.vmap(lambda key, state: env.respond(key, state, jnp.arange(2)), (0, None))
-    feedback = jax.jit(duels)(jax.random.split(jax.random.key(0), 10_000), state)
-    assert np.mean(feedback.first_score) == pytest.approx(chance(1), abs=0.02)
+    state, keys = CubeState(None, None, np.array([1.0, 0.0])), key_data(10_000)
+    duels = jax.jit(jax.vmap(env.respond, (0, None, None)))
+    ranks = np.asarray(duels(jax.random.wrap_key_data(keys), state, np.arange(2)).ranks)
+    assert np.mean(ranks[:, 0] == 0) == pytest.approx(chance(1), abs=0.02)
 
 
 @dataclasses.dataclass
@@ -73,7 +74,7 @@ def test_a_bad_function_is_refused_in_one_line(function, message):
 @pytest.mark.parametrize("function", [lambda x: x[0] > 0, lambda x: x.at[0].set(1).sum()])
 def test_booleans_and_jax_only_code_are_accepted(function):
     features, scores = observed(ScoreFunction(function, 5))
-    np.testing.assert_allclose(scores[0, 0], jax.vmap(function)(features[0, 0]), atol=1e-6)
+    np.testing.assert_allclose(scores[0, 0], jax.jit(jax.vmap(function))(features[0, 0]), atol=1e-6)
 
 
 def test_a_nan_that_the_probes_miss_fails_the_run():
