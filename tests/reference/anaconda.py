@@ -6,7 +6,7 @@ Rounds count from 0. What the listing leaves open is settled so:
 - Lines 5 to 10 run in the order printed. So a replay of length m plays m + 1 rounds, may start in
   the round in which its parent expires, and returns at once if the good set has just emptied.
 - No active set is ever empty when line 4 is reached: each contains the good set.
-- No arm evicts itself, and a tie is half a win.
+- No arm eliminates itself, and a tie is half a win.
 """
 
 import math
@@ -34,8 +34,10 @@ class Anaconda:
         self.n_arms, self.horizon, self.c = n_arms, horizon, c
         self.replay_rate, self.draws, self.duel = replay_rate, draws, duel
         self.lengths = 2 ** np.arange(1, math.ceil(math.log2(horizon)) + 1)
-        self.estimates = np.full((horizon, n_arms, n_arms), -0.5)
-        self.evicts = np.zeros((horizon, n_arms), bool)  # [s1, a]: (2) holds for a played s2
+        self.sums = np.zeros((n_arms, n_arms, horizon))  # [a', a, s1]: Σ δ̂(a', a) over [s1, t]
+        self.sums[np.eye(n_arms, dtype=bool)] = -np.inf
+        self.meets_rule = np.zeros((n_arms, horizon), bool)  # [a, s1]: (2) holds for a played s2
+        self.thresholds = self.threshold(np.arange(horizon))
         self.rounds = []
 
     def run(self):
@@ -45,6 +47,7 @@ class Anaconda:
             self.episode += 1
             self.episode_start = self.t
             self.good = np.ones(self.n_arms, bool)
+            self.draw_schedule()
             self.condalet(self.t, self.horizon - self.t, depth=0)
         return self.rounds
 
@@ -53,34 +56,33 @@ class Anaconda:
         active = np.ones(self.n_arms, bool)
         while self.t < self.horizon and self.t <= t0 + m0 and self.good.any():
             self.play(active, t0)
-            self.good = self.good & ~self.evicted(self.episode_start)
+            self.good = self.good & ~self.eliminated(self.episode_start)
             replay = (t0, m0) if depth else (-1, 0)
             self.rounds.append(Round(self.episode, *replay, depth, active, self.good))
             local = active
             self.t += 1
-            if due := self.replays_due():
-                self.condalet(self.t, max(due), depth + 1)
-            active = local & ~self.evicted(t0)
+            if m := self.longest_replay.get(self.t):
+                self.condalet(self.t, m, depth + 1)
+            active = local & ~self.eliminated(t0)
 
-    def replays_due(self):
-        if self.t == self.horizon:
-            return []
-        chances = self.replay_rate / np.sqrt(self.lengths * (self.t - self.episode_start))
-        return self.lengths[self.draws[self.t] < chances].tolist()
+    def draw_schedule(self):
+        """Lines 6 and 7 of Algorithm 1. For each round s, it keeps the largest m with B = 1."""
+        s = np.arange(self.episode_start + 1, self.horizon)
+        chances = self.replay_rate / np.sqrt(self.lengths * (s[:, None] - self.episode_start))
+        longest = (self.lengths * (self.draws[s] < chances)).max(axis=1)
+        self.longest_replay = dict(zip(s.tolist(), longest.tolist(), strict=True))
 
-    def evicted(self, since):
-        return self.evicts[since:].any(axis=0)
+    def eliminated(self, since):
+        return self.meets_rule[:, since : self.t].any(axis=1)
+
+    def threshold(self, spans):
+        k = self.n_arms
+        return self.c * math.log(self.horizon) * k * np.sqrt(np.maximum(spans, k**2))
 
     def play(self, active, t0):
-        t, k = self.t, self.n_arms
+        t, start = self.t, self.episode_start
         first, second, score = self.duel(t, active)
-        self.estimates[t, first, second] += active.sum() ** 2 * score  # (1)
-        sums = np.where(np.eye(k, dtype=bool), -np.inf, sums_to(t, self.estimates))
-        spans = t - np.arange(t)
-        thresholds = self.c * math.log(self.horizon) * k * np.sqrt(np.maximum(spans, k**2))
-        self.evicts[:t] |= sums.max(axis=1) > thresholds[:, None]  # (2)
-
-
-def sums_to(t, estimates):
-    """The sum over [s1, t] for each s1 < t."""
-    return np.cumsum(estimates[t::-1], axis=0)[:0:-1]
+        self.sums[..., start : t + 1] -= 0.5  # (1)
+        self.sums[first, second, start : t + 1] += np.count_nonzero(active) ** 2 * score
+        largest = self.sums[..., start:t].max(axis=0)
+        self.meets_rule[:, start:t] |= largest > self.thresholds[t - start : 0 : -1]  # (2)

@@ -25,9 +25,9 @@ def dex3s(history, k, horizon, phases):
     weights, p = np.full((2, k), 1 / k), np.full((2, k), 1 / k)
     for first, second, score in history:
         for side, arm, reward in [(0, first, score), (1, second, 1 - score)]:
-            gift = np.e / horizon / k * weights[side].sum()
+            share = np.e / horizon / k * weights[side].sum()
             weights[side, arm] *= np.exp(gamma / k * reward / p[side, arm])
-            weights[side] += gift
+            weights[side] += share
             weights[side] /= weights[side].sum()
         p = (1 - gamma) * weights + gamma / k
         yield p

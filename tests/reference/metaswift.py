@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tests.reference.anaconda import Anaconda, sums_to
+from tests.reference.anaconda import Anaconda
 
 
 class MetaSwift(Anaconda):
@@ -16,21 +16,28 @@ class MetaSwift(Anaconda):
 
     def __init__(self, *args):
         super().__init__(*args)
-        self.deficits = np.full((self.horizon, self.n_arms), -0.5)  # δ̂_t(candidate, a)
-        self.leads = np.full((self.horizon, self.n_arms), -0.5)  # δ̂_t(a, candidate)
+        self.deficits = np.zeros((self.n_arms, self.horizon))  # [a, s1]: Σ δ̂(candidate, a)
+        self.leads = np.zeros((self.n_arms, self.horizon))  # [a, s1]: Σ δ̂(a, candidate)
         self.candidates = []
 
+    def threshold(self, spans):
+        k = self.n_arms
+        return self.c * math.log(self.horizon) * np.sqrt(np.maximum(k * spans, k**2))
+
     def play(self, active, t0):
-        t, k = self.t, self.n_arms
+        t, start = self.t, self.episode_start
         drawn, opponent, score = self.duel(t, active)
-        if t == self.episode_start:
+        if t == start:
             self.candidate = drawn
         self.candidates.append(self.candidate)
+        self.deficits[:, start : t + 1] -= 0.5
+        self.leads[:, start : t + 1] -= 0.5
         if opponent != self.candidate:
-            self.deficits[t, opponent] += active.sum() * score
-            self.leads[t, opponent] += active.sum() * (1 - score)
-        spans = t - np.arange(t)
-        thresholds = self.c * math.log(self.horizon) * np.sqrt(np.maximum(k * spans, k**2))
-        self.evicts[:t] |= sums_to(t, self.deficits) > thresholds[:, None]
-        if (sums_to(t, self.leads)[:, opponent] > thresholds)[t0:].any():
+            weight = np.count_nonzero(active)
+            self.deficits[opponent, start : t + 1] += weight * score
+            self.leads[opponent, start : t + 1] += weight * (1 - score)
+        self.meets_rule[:, start:t] |= (
+            self.deficits[:, start:t] > self.thresholds[t - start : 0 : -1]
+        )
+        if (self.leads[opponent, t0:t] > self.thresholds[t - t0 : 0 : -1]).any():
             self.candidate = opponent

@@ -36,10 +36,10 @@ def has_changed(scores, window, threshold):
 def mdb(scores, new_policy, pairs, window, threshold, gamma):
     policy, seen, age, restarts = new_policy(), defaultdict(list), 0, 0
     for score in scores:
-        place = age % int(len(pairs) / gamma)
+        position = age % int(len(pairs) / gamma)
         age += 1
-        if place < len(pairs):
-            duel = pairs[place]
+        if position < len(pairs):
+            duel = pairs[position]
             seen[duel].append(score)
             if has_changed(seen[duel], window, threshold):
                 policy, seen, age, restarts = new_policy(), defaultdict(list), 0, restarts + 1

@@ -1,6 +1,6 @@
 """Beat the Winner Reset."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +9,28 @@ from jaxduel.core import random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 
 
+class Queue(NamedTuple):
+    """The arms other than the incumbent, in a circular buffer. The first is the challenger."""
+
+    arms: jax.Array  # int32[K − 1]
+    front: jax.Array  # the index of the first
+
+    @property
+    def first(self) -> jax.Array:
+        return self.arms[self.front]
+
+    def replace_first(self, arm: jax.Array, *, when: jax.Array) -> Self:
+        is_replaced = when & (jnp.arange(self.arms.size) == self.front)
+        return self._replace(arms=jnp.where(is_replaced, arm, self.arms))
+
+    def send_first_to_back(self, *, when: jax.Array) -> Self:
+        return self._replace(front=(self.front + when) % self.arms.size)
+
+
 class BeatTheWinnerResetState(NamedTuple):
     incumbent: jax.Array
-    queue: jax.Array  # int32[K − 1], the other arms in a ring
-    front: jax.Array  # the challenger's place in `queue`
-    wins_needed: jax.Array
+    queue: Queue
+    wins_needed: jax.Array  # ℓ
     half_wins: jax.Array  # int32[2] in this match: the incumbent's, then the challenger's
     restarts: jax.Array
 
@@ -23,7 +40,7 @@ class BeatTheWinnerReset(Policy):
 
     Arms start in a random queue. A match goes to the first arm with ℓ wins, and the loser joins
     the back of the queue. ℓ starts at 1, grows by 1 when the incumbent wins, and is reset to 1
-    when it loses. It is told nothing, not even the horizon.
+    when it loses. It has no options, and does not use the horizon.
 
     It targets weak regret: it never duels an arm against itself, so its average regret is linear.
     Assumes fixed arms and a Condorcet winner in every phase, and ignores features.
@@ -37,36 +54,40 @@ class BeatTheWinnerReset(Policy):
     def init(self, key: jax.Array, spec: Spec) -> BeatTheWinnerResetState:
         require_duels(self, spec)
         order = jnp.argsort(random.bits(key, (spec.n_arms,))).astype(jnp.int32)
-        zero = jnp.int32(0)
-        return BeatTheWinnerResetState(
-            order[0], order[1:], zero, zero + 1, jnp.zeros(2, jnp.int32), zero
-        )
+        zero, no_wins = jnp.int32(0), jnp.zeros(2, jnp.int32)
+        return BeatTheWinnerResetState(order[0], Queue(order[1:], zero), zero + 1, no_wins, zero)
 
     def select(
         self, key: jax.Array, state: BeatTheWinnerResetState, context: Context
     ) -> tuple[BeatTheWinnerResetState, jax.Array]:
-        return state, jnp.stack([state.incumbent, state.queue[state.front]])
+        return state, jnp.stack([state.incumbent, state.queue.first])
 
     def update(
         self, state: BeatTheWinnerResetState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> BeatTheWinnerResetState:
-        half_wins = state.half_wins + 1 + jnp.sign(feedback.ranks[::-1] - feedback.ranks)
-        reached = half_wins >= 2 * state.wins_needed
-        held, lost = reached[0], reached[1] & ~reached[0]
-        over = held | lost
-        # In a ring, the place that the challenger leaves becomes the back of the queue.
-        vacated = lost & (jnp.arange(state.queue.size) == state.front)
+        incumbent, queue, wins_needed, half_wins, restarts = state
+        half_wins = half_wins + _half_wins(feedback)
+        has_enough = half_wins >= 2 * wins_needed
+        incumbent_won, challenger_won = has_enough[0], has_enough[1] & ~has_enough[0]
+        is_over = incumbent_won | challenger_won
+        loser_first = queue.replace_first(incumbent, when=challenger_won)
         return BeatTheWinnerResetState(
-            incumbent=jnp.where(lost, state.queue[state.front], state.incumbent),
-            queue=jnp.where(vacated, state.incumbent, state.queue),
-            front=(state.front + over) % state.queue.size,
-            wins_needed=jnp.where(lost, 1, state.wins_needed + held),
-            half_wins=jnp.where(over, 0, half_wins),
-            restarts=state.restarts + lost,
+            incumbent=jnp.where(challenger_won, queue.first, incumbent),
+            queue=loser_first.send_first_to_back(when=is_over),
+            wins_needed=jnp.where(challenger_won, 1, wins_needed + incumbent_won),
+            half_wins=jnp.where(is_over, 0, half_wins),
+            restarts=restarts + challenger_won,
         )
 
     def recommend(self, state: BeatTheWinnerResetState, context: Context) -> jax.Array:
+        """The incumbent."""
         return state.incumbent
 
     def diagnostics(self, state: BeatTheWinnerResetState) -> dict[str, jax.Array]:
+        """The `incumbent`, and `restarts`, the number of times that it has changed."""
         return {"restarts": state.restarts, "incumbent": state.incumbent}
+
+
+def _half_wins(feedback: Feedback) -> jax.Array:
+    """`int32[2]`: each arm of a duel gets 2 for a win, 1 for a tie and 0 for a loss."""
+    return 1 + jnp.sign(feedback.ranks[::-1] - feedback.ranks)

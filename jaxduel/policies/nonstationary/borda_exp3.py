@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxduel.core import checks
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
+    Exp3Policy,
     ExponentialWeights,
     check_rate,
 )
@@ -23,7 +24,7 @@ class BordaExp3State(NamedTuple):
     eta: jax.Array
 
 
-class BordaExp3(Policy):
+class BordaExp3(Exp3Policy):
     """Exponential weights on estimated Borda scores: an arm's chance against a uniform opponent.
 
     It draws both arms, x and y, from p = (1 − γ)·w / Σw + γ / K. With o the score of x, it
@@ -68,31 +69,21 @@ class BordaExp3(Policy):
         weights = ExponentialWeights.equal((spec.n_arms,), jnp.clip(gamma, MIN_GAMMA, 1))
         return BordaExp3State(spec, weights, jnp.asarray(eta, float))
 
-    def select(
-        self, key: jax.Array, state: BordaExp3State, context: Context
-    ) -> tuple[BordaExp3State, jax.Array]:
-        return state, state.weights.draw_duel(key)
-
     def update(
         self, state: BordaExp3State, context: Context, arms: jax.Array, feedback: Feedback
     ) -> BordaExp3State:
         spec, weights, eta = state
-        p = weights.probabilities
-        score = feedback.first_score / (spec.n_arms * p[arms[0]] * p[arms[1]])
-        exponents = jnp.where(jnp.arange(spec.n_arms) == arms[0], eta * score, 0)
+        p, x, y = weights.probabilities, arms[0], arms[1]
+        borda_estimate = feedback.first_score / (spec.n_arms * p[x] * p[y])
+        exponents = jnp.where(jnp.arange(spec.n_arms) == x, eta * borda_estimate, 0)
         return state._replace(weights=weights.multiply(exponents, self._share(spec)))
-
-    def recommend(self, state: BordaExp3State, context: Context) -> jax.Array:
-        return state.weights.heaviest()
-
-    def diagnostics(self, state: BordaExp3State) -> dict[str, jax.Array]:
-        return {"probabilities": state.weights.probabilities}
 
     def _share(self, spec: Spec) -> ArrayLike | None:
         return self.share if self.switches is None else jnp.minimum(self.switches / spec.horizon, 1)
 
 
 def _default_eta(spec: Spec, share: ArrayLike | None) -> jax.Array:
+    """(cost / (T·√K))^⅔, for the fixed-share cost of S = share·T switches."""
     rate, log_k = jnp.asarray(0 if share is None else share, float), math.log(spec.n_arms)
-    cost_a_round = log_k / spec.horizon + rate * (log_k + 1) - jax.scipy.special.xlogy(rate, rate)
-    return (cost_a_round / math.sqrt(spec.n_arms)) ** (2 / 3)
+    cost_over_t = log_k / spec.horizon + rate * (log_k + 1) - jax.scipy.special.xlogy(rate, rate)
+    return (cost_over_t / math.sqrt(spec.n_arms)) ** (2 / 3)

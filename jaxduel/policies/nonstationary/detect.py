@@ -10,9 +10,12 @@ import jax.numpy as jnp
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
-from jaxduel.policies.finite.rucb import RUCB
-from jaxduel.policies.nonstationary.change_detector import ChangeDetector, check_test, even_ceiling
-from jaxduel.policies.nonstationary.inner_policy import InnerRun
+from jaxduel.policies.nonstationary.change_detection import (
+    ChangeDetector,
+    InnerRun,
+    RestartingPolicy,
+    even_ceiling,
+)
 
 
 class DETECTState(NamedTuple):
@@ -25,7 +28,7 @@ class DETECTState(NamedTuple):
         return self.inner.clock >= self.explore_rounds
 
 
-class DETECT(Policy):
+class DETECT(RestartingPolicy):
     """Runs a stationary policy for a while, then duels its winner against each other arm in turn.
 
     The winner is the inner policy's `recommend`. When the wins in the two halves of its last w
@@ -36,9 +39,6 @@ class DETECT(Policy):
     every phase, and abrupt changes that move one of the winner's preferences, with at least
     `explore_rounds` + w·(K − 1) rounds between them.
 
-    The inner policy sees only its own rounds, counted from its last restart. That clock differs
-    between seeds, so a model's scheduled refit is paid for in every round.
-
     From Kolpaczki, Hüllermeier and Bengs, "Piecewise-Stationary Dueling Bandits" (TMLR 2024), of
     which only the opening was read. This follows `ExploreThenExploit.java` in
     github.com/kolpaczki/Piecwise-Stationary-Dueling-Bandits, with exact windows. Departures: the
@@ -47,23 +47,21 @@ class DETECT(Policy):
     K = 10, T = 10⁵ and a gap of 0.1.
 
     Attributes:
-        policy: The stationary policy.
+        policy: The stationary policy. It sees only its own rounds, counted from its last restart.
         explore_rounds: The inner policy's rounds after each restart; K·√T by default.
         window: w, even; 4·√(T / (K − 1)) by default. Each value compiles anew.
         threshold: b; √(w·ln T / 2) by default.
     """
 
-    policy: Policy = RUCB()
     _: KW_ONLY
     explore_rounds: int | None = None
     window: int | None = static(None)
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        checks.check_instance("policy", self.policy, Policy)
+        self._check_options(self.window, self.threshold)
         if self.explore_rounds is not None:
             checks.check_integer("explore_rounds", self.explore_rounds, at_least=1)
-        check_test(self.window, self.threshold)
 
     @classmethod
     def from_theory(
@@ -72,14 +70,18 @@ class DETECT(Policy):
         *,
         min_gap: float,
         min_change: float,
-        policy: Policy = policy,
+        policy: Policy = RestartingPolicy.policy,
     ) -> Self:
-        """The authors' constants, which they derive for Beat the Winner as the inner policy.
+        """With the authors' constants, which they derive for Beat the Winner as the inner policy.
 
-        The winner beats every arm with chance at least ½ + `min_gap`, and at each switch one of
-        its preferences moves by `min_change`, δ. With g = (2·`min_gap`)², it explores for
-        (ln(T / ((1 − e⁻ᵍ)·ln T)) / g + K − 1)² rounds, w = (16·ln T + 6) / δ², and
-        b = √(w·(ln T + ⅜)).
+        With g = (2·`min_gap`)², it explores for (ln(T / ((1 − e⁻ᵍ)·ln T)) / g + K − 1)² rounds,
+        w = (16·ln T + 6) / δ², and b = √(w·(ln T + ⅜)).
+
+        Args:
+            spec: The problem, from `env.spec(horizon)`.
+            min_gap: The winner beats every arm with a chance of at least ½ plus this.
+            min_change: δ. At each change, one of the winner's preferences moves by at least this.
+            policy: The stationary policy; `RUCB()` by default.
         """
         n_arms, horizon = spec.n_arms, spec.horizon
         checks.check_number("min_gap", min_gap, at_least=0.001, at_most=0.5)
@@ -98,8 +100,8 @@ class DETECT(Policy):
         require_duels(self, spec)
         n_rivals = spec.n_arms - 1
         window = self.window or even_ceiling(4 * math.sqrt(spec.horizon / n_rivals))
-        usual = math.ceil(spec.n_arms * math.sqrt(spec.horizon))
-        rounds = usual if self.explore_rounds is None else self.explore_rounds
+        default_rounds = math.ceil(spec.n_arms * math.sqrt(spec.horizon))
+        rounds = default_rounds if self.explore_rounds is None else self.explore_rounds
         detector = ChangeDetector.empty(n_rivals, spec.horizon, window, self.threshold)
         inner = InnerRun.start(self.policy, key, spec)
         return DETECTState(inner, detector, jnp.asarray(rounds, jnp.int32))
@@ -108,8 +110,8 @@ class DETECT(Policy):
         self, key: jax.Array, state: DETECTState, context: Context
     ) -> tuple[DETECTState, jax.Array]:
         inner, arms = state.inner.select(self.policy, key, context, paused=state.is_probe)
-        winner, turn = self.recommend(state, context), state.detector.next_pair
-        probe = jnp.stack([winner, turn + (turn >= winner)])
+        winner = self.recommend(state, context)
+        probe = jnp.stack([winner, _nth_other_arm(state.detector.next_pair, winner)])
         return state._replace(inner=inner), jnp.where(state.is_probe, probe, arms)
 
     def update(
@@ -117,10 +119,8 @@ class DETECT(Policy):
     ) -> DETECTState:
         inner = state.inner.update(self.policy, context, arms, feedback, paused=state.is_probe)
         detector, alarm = state.detector.observe(feedback, is_probe=state.is_probe)
-        return state._replace(inner=inner.restarted_if(alarm), detector=detector)
+        return state._replace(inner=inner.restart_if(alarm), detector=detector)
 
-    def recommend(self, state: DETECTState, context: Context) -> jax.Array:
-        return state.inner.recommend(self.policy, context)
 
-    def diagnostics(self, state: DETECTState) -> dict[str, jax.Array]:
-        return state.inner.diagnostics(self.policy)
+def _nth_other_arm(n: jax.Array, skipped: jax.Array) -> jax.Array:
+    return n + (n >= skipped)

@@ -2,25 +2,21 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple
 
 import jax
 
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
+    Exp3Policy,
+    Exp3State,
     ExponentialWeights,
     check_rate,
     rewards_of_sides,
 )
 
 
-class Dex3PState(NamedTuple):
-    spec: Spec
-    sides: ExponentialWeights  # [2, K]
-
-
-class Dex3P(Policy):
+class Dex3P(Exp3Policy):
     """Two EXP3.P learners duel, and each is rewarded by its own win.
 
     Each side draws its arm from p = (1 − γ)·w / Σw + γ / K. With o its score, it multiplies every
@@ -50,31 +46,21 @@ class Dex3P(Policy):
         check_rate("gamma", self.gamma, MIN_GAMMA)
         check_rate("beta", self.beta)
 
-    def init(self, key: jax.Array, spec: Spec) -> Dex3PState:
+    def init(self, key: jax.Array, spec: Spec) -> Exp3State:
         require_duels(self, spec)
         gamma = min(1, 1.05 * spec.n_arms * _rate(spec)) if self.gamma is None else self.gamma
-        return Dex3PState(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
-
-    def select(
-        self, key: jax.Array, state: Dex3PState, context: Context
-    ) -> tuple[Dex3PState, jax.Array]:
-        return state, state.sides.draw_duel(key)
+        return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def update(
-        self, state: Dex3PState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> Dex3PState:
-        spec, sides = state
+        self, state: Exp3State, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> Exp3State:
+        spec, weights = state
         eta = 0.95 * _rate(spec) if self.eta is None else self.eta
         beta = _rate(spec) if self.beta is None else self.beta
-        rewards = rewards_of_sides(arms, feedback.first_score, spec.n_arms)
-        return Dex3PState(spec, sides.multiply(eta * (rewards + beta) / sides.probabilities))
-
-    def recommend(self, state: Dex3PState, context: Context) -> jax.Array:
-        return state.sides.heaviest()
-
-    def diagnostics(self, state: Dex3PState) -> dict[str, jax.Array]:
-        return {"probabilities": state.sides.probabilities}
+        rewards = rewards_of_sides(arms, feedback, spec.n_arms)
+        return Exp3State(spec, weights.multiply(eta * (rewards + beta) / weights.probabilities))
 
 
 def _rate(spec: Spec) -> float:
+    """√(ln K / KT), of which every default is a multiple."""
     return math.sqrt(math.log(spec.n_arms) / spec.n_arms / spec.horizon)

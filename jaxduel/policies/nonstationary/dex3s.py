@@ -2,28 +2,24 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxduel.core import checks
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
+    Exp3Policy,
+    Exp3State,
     ExponentialWeights,
     check_rate,
     rewards_of_sides,
 )
 
 
-class Dex3SState(NamedTuple):
-    spec: Spec
-    sides: ExponentialWeights  # [2, K]
-
-
-class Dex3S(Policy):
+class Dex3S(Exp3Policy):
     """Two EXP3.S learners duel. Each is rewarded by its own win, and lets no weight die out.
 
     Each side draws its arm from p = (1 − γ)·w / Σw + γ / K. With o its score, it sets
@@ -33,7 +29,7 @@ class Dex3S(Policy):
 
         S switches:    γ = √(K·((S + 1)·L + e) / ((e − 1)·T))
         variation V:   γ = ∛(2·V·K·L / ((e − 1)²·T)), and at least that of no switch
-        told nothing:  γ = √(K·L / T)
+        neither:       γ = √(K·L / T)
 
     Assumes fixed arms and a Condorcet winner in every round, and ignores features.
 
@@ -71,30 +67,19 @@ class Dex3S(Policy):
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each set Dex3S's exploration; give only one")
 
-    def init(self, key: jax.Array, spec: Spec) -> Dex3SState:
+    def init(self, key: jax.Array, spec: Spec) -> Exp3State:
         require_duels(self, spec)
         gamma = jnp.minimum(self._gamma(spec), 1)
-        return Dex3SState(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
-
-    def select(
-        self, key: jax.Array, state: Dex3SState, context: Context
-    ) -> tuple[Dex3SState, jax.Array]:
-        return state, state.sides.draw_duel(key)
+        return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def update(
-        self, state: Dex3SState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> Dex3SState:
-        spec, sides = state
+        self, state: Exp3State, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> Exp3State:
+        spec, weights = state
         alpha = 1 / spec.horizon if self.alpha is None else self.alpha
-        estimates = rewards_of_sides(arms, feedback.first_score, spec.n_arms) / sides.probabilities
-        exponents = sides.gamma / spec.n_arms * estimates
-        return Dex3SState(spec, sides.multiply(exponents, share=math.e * alpha))
-
-    def recommend(self, state: Dex3SState, context: Context) -> jax.Array:
-        return state.sides.heaviest()
-
-    def diagnostics(self, state: Dex3SState) -> dict[str, jax.Array]:
-        return {"probabilities": state.sides.probabilities}
+        estimates = rewards_of_sides(arms, feedback, spec.n_arms) / weights.probabilities
+        exponents = weights.gamma / spec.n_arms * estimates
+        return Exp3State(spec, weights.multiply(exponents, share=math.e * alpha))
 
     def _gamma(self, spec: Spec) -> ArrayLike:
         k_over_t, log_kt = spec.n_arms / spec.horizon, math.log(spec.n_arms * spec.horizon)

@@ -1,12 +1,13 @@
-"""Exponential weights over arms, mixed with uniform play."""
+"""What the EXP3 policies share: exponential weights over arms, mixed with uniform play."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxduel.core import checks, random
+from jaxduel.core.contract import Context, Feedback, Policy, Spec
 from jaxduel.core.kernels import computed_once
 
 MIN_GAMMA = 1e-6  # an importance weight divides by γ/K
@@ -15,9 +16,9 @@ MIN_GAMMA = 1e-6  # an importance weight divides by γ/K
 class ExponentialWeights(NamedTuple):
     """One learner for `[K]` arrays, or one for each row of `[n, K]`."""
 
-    # ln w as a compensated sum: late in a long run, a round adds less than float32 resolves.
+    # ln w is a compensated (Kahan) sum: late in a long run, float32 would lose a round's step.
     total: jax.Array
-    excess: jax.Array  # what rounding has added to `total`
+    rounding_error: jax.Array  # what rounding has added to `total`
     log_weights: jax.Array  # ln(w / Σw)
     gamma: jax.Array  # γ, the part of play that is uniform
 
@@ -41,22 +42,39 @@ class ExponentialWeights(NamedTuple):
     def multiply(self, exponents: jax.Array, share: ArrayLike | None = None) -> Self:
         """wᵢ ← wᵢ·exp(exponentᵢ) + share·Σw / K."""
         if share is not None:
-            log_gift = jnp.log(share / self.total.shape[-1])
-            exponents = jnp.logaddexp(exponents, log_gift - self.log_weights)
-        step = computed_once(exponents - self.excess)
+            log_share = jnp.log(share / self.total.shape[-1])
+            exponents = jnp.logaddexp(exponents, log_share - self.log_weights)
+        step = computed_once(exponents - self.rounding_error)
         total = self.total + step
-        excess = (total - self.total) - step
-        relative = (total - jnp.max(total, axis=-1, keepdims=True)) - excess
-        return self._replace(total=total, excess=excess, log_weights=jax.nn.log_softmax(relative))
+        error = (total - self.total) - step
+        log_weights = jax.nn.log_softmax((total - jnp.max(total, axis=-1, keepdims=True)) - error)
+        return self._replace(total=total, rounding_error=error, log_weights=log_weights)
 
-    def heaviest(self) -> jax.Array:
+
+class Exp3State(NamedTuple):
+    spec: Spec
+    weights: ExponentialWeights  # [2, K], a learner for each side of the duel
+
+
+class Exp3Policy(Policy):
+    """Draws its duels from the `weights` of its state. A subclass says how they change."""
+
+    def select(self, key: jax.Array, state: Any, context: Context) -> tuple[Any, jax.Array]:
+        return state, state.weights.draw_duel(key)
+
+    def recommend(self, state: Any, context: Context) -> jax.Array:
         """The arm with the most weight, over all learners."""
-        weights = jnp.atleast_2d(jnp.exp(self.log_weights))
+        weights = jnp.atleast_2d(jnp.exp(state.weights.log_weights))
         return jnp.argmax(jnp.sum(weights, axis=0)).astype(jnp.int32)
 
+    def diagnostics(self, state: Any) -> dict[str, jax.Array]:
+        """The `probabilities` that the next arms are drawn from."""
+        return {"probabilities": state.weights.probabilities}
 
-def rewards_of_sides(arms: jax.Array, first_score: jax.Array, n_arms: int) -> jax.Array:
+
+def rewards_of_sides(arms: jax.Array, feedback: Feedback, n_arms: int) -> jax.Array:
     """`[2, K]`: each side's score in a duel, at the arm that it played, and 0 elsewhere."""
+    first_score = feedback.first_score
     scores = jnp.where(jnp.arange(2) == 0, first_score, 1 - first_score)
     return jnp.where(jnp.arange(n_arms) == arms[:, None], scores[:, None], 0)
 

@@ -10,9 +10,12 @@ import jax.numpy as jnp
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
-from jaxduel.policies.finite.rucb import RUCB
-from jaxduel.policies.nonstationary.change_detector import ChangeDetector, check_test, even_ceiling
-from jaxduel.policies.nonstationary.inner_policy import InnerRun
+from jaxduel.policies.nonstationary.change_detection import (
+    ChangeDetector,
+    InnerRun,
+    RestartingPolicy,
+    even_ceiling,
+)
 
 
 class MDBState(NamedTuple):
@@ -20,14 +23,14 @@ class MDBState(NamedTuple):
     inner: InnerRun
     detector: ChangeDetector
     period: jax.Array  # the rounds in a cycle, which starts with one probe of each pair
-    place: jax.Array  # in the cycle
+    position: jax.Array  # in the cycle
 
     @property
     def is_probe(self) -> jax.Array:
-        return self.place < _n_pairs(self.spec)
+        return self.position < _n_pairs(self.spec)
 
 
-class MDB(Policy):
+class MDB(RestartingPolicy):
     """Runs a stationary policy, probes all pairs in turn, and restarts it when one has changed.
 
     With P = K(K − 1)/2 pairs, each cycle of ⌊P / γ⌋ rounds starts with one probe of every pair,
@@ -36,19 +39,16 @@ class MDB(Policy):
 
     Assumes fixed arms, and abrupt changes with at least w cycles between them.
 
-    The inner policy sees only its own rounds, counted from its last restart. That clock differs
-    between seeds, so a model's scheduled refit is paid for in every round.
-
     From Kolpaczki, Hüllermeier and Bengs, "Piecewise-Stationary Dueling Bandits" (TMLR 2024), of
     which only the opening was read. This follows `MonitoredDuelingBandits.java` in
     github.com/kolpaczki/Piecwise-Stationary-Dueling-Bandits, with exact windows. Departures: pairs
-    come in a fixed order, not a random one; probes are never passed to the inner policy, as that
-    code passes them to RUCB; a restart returns to the inner policy's first state, without new
+    come in a fixed order, not a random one; the inner policy never sees the probes, which that
+    code passes to RUCB; a restart returns to the inner policy's first state, without new
     draws; and the defaults are ours, since the authors' (`from_theory`) probe in every round at
     K = 10, T = 10⁵, four phases and changes of 0.3.
 
     Attributes:
-        policy: The stationary policy.
+        policy: The stationary policy. It sees only its own rounds, counted from its last restart.
         switches: S, the number of changes. It only sets the default γ.
         window: w, even; by default the larger of √(T / P) and 8·ln T, which sees changes of more
             than ½. Each value compiles anew.
@@ -57,7 +57,6 @@ class MDB(Policy):
             √((S + 1)·w / T)·(K − 1) / 2, but at most ½.
     """
 
-    policy: Policy = RUCB()
     _: KW_ONLY
     switches: int = 1
     window: int | None = static(None)
@@ -65,9 +64,8 @@ class MDB(Policy):
     gamma: float | None = None
 
     def __post_init__(self) -> None:
-        checks.check_instance("policy", self.policy, Policy)
+        self._check_options(self.window, self.threshold)
         checks.check_integer("switches", self.switches, at_least=0)
-        check_test(self.window, self.threshold)
         if self.gamma is not None:
             checks.check_number("gamma", self.gamma, above=0, at_most=1)
 
@@ -78,12 +76,18 @@ class MDB(Policy):
         *,
         switches: int,
         min_change: float,
-        policy: Policy = policy,
+        policy: Policy = RestartingPolicy.policy,
     ) -> Self:
-        """The authors' constants, if at each switch some preference moves by `min_change`, δ.
+        """With the authors' constants.
 
         With M = S + 1 and C = ln((4T + 2)·√(T / M) / K), here at least 1: w = 8C / δ²,
         b = √(w·C / 2), and γ = √(M·w / T)·(K − 1) / 2, here at most 1.
+
+        Args:
+            spec: The problem, from `env.spec(horizon)`.
+            switches: S, the number of changes.
+            min_change: δ. At each change, some preference moves by at least this.
+            policy: The stationary policy; `RUCB()` by default.
         """
         n_arms, horizon = spec.n_arms, spec.horizon
         checks.check_integer("switches", switches, at_least=0)
@@ -99,20 +103,18 @@ class MDB(Policy):
         n_pairs = _n_pairs(spec)
         shortest = 8 * math.log(spec.horizon)
         window = self.window or even_ceiling(max(shortest, math.sqrt(spec.horizon / n_pairs)))
-        usual = jnp.sqrt((self.switches + 1.0) * window / spec.horizon) * (spec.n_arms - 1) / 2
-        gamma = jnp.minimum(usual, 0.5) if self.gamma is None else self.gamma
-        # The nudge keeps a whole quotient, such as 3 / 0.3, whole in float32.
-        period = jnp.minimum(n_pairs / gamma * (1 + 2e-7), checks.MAX_HORIZON).astype(jnp.int32)
+        authors = jnp.sqrt((self.switches + 1.0) * window / spec.horizon) * (spec.n_arms - 1) / 2
+        gamma = jnp.minimum(authors, 0.5) if self.gamma is None else self.gamma
+        period = _rounded_down(n_pairs / gamma)
         detector = ChangeDetector.empty(n_pairs, spec.horizon, window, self.threshold)
-        return MDBState(
-            spec, InnerRun.start(self.policy, key, spec), detector, period, jnp.int32(0)
-        )
+        inner = InnerRun.start(self.policy, key, spec)
+        return MDBState(spec, inner, detector, period, position=jnp.int32(0))
 
     def select(
         self, key: jax.Array, state: MDBState, context: Context
     ) -> tuple[MDBState, jax.Array]:
         inner, arms = state.inner.select(self.policy, key, context, paused=state.is_probe)
-        probe = _pair(state.place, state.spec.n_arms)
+        probe = _nth_pair(state.position, state.spec.n_arms)
         return state._replace(inner=inner), jnp.where(state.is_probe, probe, arms)
 
     def update(
@@ -120,21 +122,21 @@ class MDB(Policy):
     ) -> MDBState:
         inner = state.inner.update(self.policy, context, arms, feedback, paused=state.is_probe)
         detector, alarm = state.detector.observe(feedback, is_probe=state.is_probe)
-        place = jnp.where(alarm | (state.place + 1 == state.period), 0, state.place + 1)
-        return state._replace(inner=inner.restarted_if(alarm), detector=detector, place=place)
-
-    def recommend(self, state: MDBState, context: Context) -> jax.Array:
-        return state.inner.recommend(self.policy, context)
-
-    def diagnostics(self, state: MDBState) -> dict[str, jax.Array]:
-        return state.inner.diagnostics(self.policy)
+        cycle_ends = alarm | (state.position + 1 == state.period)
+        position = jnp.where(cycle_ends, 0, state.position + 1)
+        return state._replace(inner=inner.restart_if(alarm), detector=detector, position=position)
 
 
 def _n_pairs(spec: Spec) -> int:
     return math.comb(spec.n_arms, 2)
 
 
-def _pair(index: jax.Array, n_arms: int) -> jax.Array:
-    """With the arms on a circle: the neighbours, then the pairs two apart, and so on."""
-    lap, first = jnp.divmod(index, n_arms)
-    return jnp.stack([first, (first + lap + 1) % n_arms])
+def _rounded_down(rounds: jax.Array | float) -> jax.Array:
+    """⌊rounds⌋. The factor keeps a whole quotient, such as 3 / 0.3, whole in float32."""
+    return jnp.minimum(rounds * (1 + 2e-7), checks.MAX_HORIZON).astype(jnp.int32)
+
+
+def _nth_pair(n: jax.Array, n_arms: int) -> jax.Array:
+    """With the arms on a circle, the neighbours come first, then the pairs two apart, and so on."""
+    n_between, first = jnp.divmod(n, n_arms)
+    return jnp.stack([first, (first + n_between + 1) % n_arms])

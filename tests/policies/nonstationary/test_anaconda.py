@@ -12,7 +12,7 @@ from scipy import special, stats
 import jaxduel as jd
 from jaxduel.engine.keys import round_keys, split_streams
 from jaxduel.policies import Anaconda, MetaSwift
-from jaxduel.policies.nonstationary.episodes import replay_draws
+from jaxduel.policies.nonstationary.replays import replay_uniforms
 from tests.reference import anaconda, metaswift
 from tests.reference.agreement import assert_agrees
 
@@ -39,7 +39,7 @@ class SometimesTied(jd.envs.Switching):
 def _record(policy, key):
     run = jd.rollout(SometimesTied(phases(K, 3, 0.45)), policy, key, T, record=RECORD)
     keys = jax.vmap(round_keys, (None, 0))(split_streams(key).rounds, jnp.arange(T))[:, 2]
-    draws = jax.vmap(lambda key: replay_draws(key, math.ceil(math.log2(T))))(keys)
+    draws = jax.vmap(lambda key: replay_uniforms(key, math.ceil(math.log2(T))))(keys)
     last = jd.Context(jnp.int32(T - 1))
     return {**run.traces, "draws": draws, "best": policy.recommend(run.policy_state, last)}
 
@@ -52,8 +52,10 @@ def recorded(cls, confidence, replay_rate):
 
 
 def replayed(reference, runs, seed, confidence, replay_rate):
+    arms, scores = runs["arms"][seed].tolist(), runs["scores"][seed].tolist()
+
     def duel(t, active):
-        return *runs["arms"][seed, t], runs["scores"][seed, t]
+        return *arms[t], scores[t]
 
     model = reference(K, T, confidence / math.log(T), replay_rate, runs["draws"][seed], duel)
     model.run()
@@ -64,10 +66,9 @@ def replayed(reference, runs, seed, confidence, replay_rate):
 @pytest.mark.parametrize(
     ("cls", "reference"), [(Anaconda, anaconda.Anaconda), (MetaSwift, metaswift.MetaSwift)]
 )
-@pytest.mark.optimised
 def test_every_round_matches_the_recursion(cls, reference, confidence, replay_rate):
     runs = recorded(cls, confidence, replay_rate)
-    n_restarted = n_nested = n_evicted_in_nested = n_switched = 0
+    n_restarted = n_nested = n_eliminated_in_nested = n_switched = 0
     for seed in range(N_SEEDS):
         model = replayed(reference, runs, seed, confidence, replay_rate)
         theirs = anaconda.Round(*map(np.array, zip(*model.rounds, strict=True)))
@@ -79,9 +80,9 @@ def test_every_round_matches_the_recursion(cls, reference, confidence, replay_ra
             n_switched += np.any((np.diff(model.candidates) != 0) & (np.diff(theirs.episode) == 0))
         n_restarted += theirs.episode[-1] > 0
         n_nested += theirs.depth.max() >= 2
-        n_evicted_in_nested += np.any((theirs.depth >= 2) & ~theirs.active.all(axis=1))
+        n_eliminated_in_nested += np.any((theirs.depth >= 2) & ~theirs.active.all(axis=1))
     if replay_rate:
-        assert min(n_restarted, n_nested, n_evicted_in_nested) >= N_SEEDS // 2
+        assert min(n_restarted, n_nested, n_eliminated_in_nested) >= N_SEEDS // 2
         assert cls is Anaconda or n_switched >= N_SEEDS // 2
     else:
         assert not runs["replay_length"].any()
@@ -115,7 +116,7 @@ def test_anaconda_recommends_the_good_arm_with_most_net_wins():
         assert runs["best"][seed] == np.argmax(net + 2 * T * runs["good"][seed, -1])
 
 
-def test_replay_draws_are_independent_and_uniform():
+def test_replay_uniforms_are_independent_and_uniform():
     draws = recorded(Anaconda, *SETTINGS[0])["draws"]
     assert stats.kstest(draws.ravel(), "uniform").pvalue > 1e-3
     columns = draws.reshape(-1, draws.shape[-1]).T
@@ -165,7 +166,7 @@ def test_memory_grows_as_log_horizon(cls):
 
 
 @both
-def test_a_c_that_lets_one_win_evict_is_refused(cls):
+def test_a_c_that_lets_one_win_eliminate_is_refused(cls):
     env = jd.envs.Switching(phases(3, 2, 0.3))
     with pytest.raises(
         ValueError, match=r"c=0.1 is too small for horizon=1000: .* 0.1448, or c=No"
@@ -175,27 +176,3 @@ def test_a_c_that_lets_one_win_evict_is_refused(cls):
         initial_shapes(cls(c=5.0), jd.Spec(3, 1))
     for c in (0.1448, 1 / math.log(1000)):
         initial_shapes(cls(c=c), jd.Spec(3, 1000))
-
-
-@both
-@pytest.mark.parametrize(
-    "options", [{"c": 0}, {"c": "1"}, {"replay_rate": -1}, {"max_starts": 0}, {"max_starts": 2.5}]
-)
-def test_bad_options_are_named(cls, options):
-    with pytest.raises(ValueError, match=f"^{next(iter(options))} must"):
-        cls(**options)
-
-
-@both
-def test_only_duels_are_played(cls):
-    with pytest.raises(ValueError, match="pairwise"):
-        initial_shapes(cls(), jd.Spec(5, 100, subset_size=3))
-
-
-@both
-@pytest.mark.parametrize("horizon", [1, 2])
-def test_the_default_runs_at_tiny_horizons(cls, horizon):
-    env = jd.envs.Matrix([[0.5, 1.0], [0.0, 0.5]])
-    run = jd.rollout(env, cls(), jd.run_key(0, 0), horizon, record=["good"])
-    assert np.isfinite(run.regret).all()
-    assert run.traces["good"][0].all()

@@ -1,3 +1,5 @@
+"""DEX3.P, DEX3.S and Dueling-EXP3, and the exponential weights that they share."""
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -102,7 +104,7 @@ def test_weights_keep_their_digits_for_ten_million_rounds():
 )
 def test_dex3s_tunes_its_exploration(told, gamma):
     state = Dex3S(**told).init(KEY, jd.Spec(5, 100_000))
-    assert state.sides.gamma == pytest.approx(gamma, rel=1e-3)
+    assert state.weights.gamma == pytest.approx(gamma, rel=1e-3)
 
 
 def test_a_share_tunes_borda_exp3_as_its_number_of_switches_does():

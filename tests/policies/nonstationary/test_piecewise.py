@@ -1,3 +1,5 @@
+"""Beat the Winner Reset, MDB and DETECT, which are made for long stationary phases."""
+
 import itertools
 
 import jax
@@ -6,8 +8,8 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.policies import DETECT, MDB, BeatTheWinnerReset, BordaExp3, Dex3P, Dex3S, MaxInP
-from jaxduel.policies.nonstationary.mdb import _pair
+from jaxduel.policies import DETECT, MDB, BeatTheWinnerReset, MaxInP
+from jaxduel.policies.nonstationary.mdb import _nth_pair
 from tests.policies.nonstationary.two_phases import (
     CERTAIN,
     ENDS_OF_PHASES,
@@ -16,13 +18,9 @@ from tests.policies.nonstationary.two_phases import (
     WITH_TIES,
     K,
     T,
-    TwoPhases,
-    led_by,
     play,
 )
 from tests.reference import piecewise as reference
-
-RIVALS = [Dex3P, Dex3S, BordaExp3, BeatTheWinnerReset, MDB, DETECT]
 
 
 class Witness(jd.Policy):
@@ -95,7 +93,7 @@ def test_detect_equals_the_reference(threshold, rounds):
 @pytest.mark.parametrize("n_arms", [2, 5, 8])
 def test_mdb_probes_every_pair_once(n_arms):
     pairs = list(itertools.combinations(range(n_arms), 2))
-    probes = np.sort(jax.jit(_pair)(np.arange(len(pairs)), n_arms), axis=0).T
+    probes = np.sort(jax.jit(_nth_pair)(np.arange(len(pairs)), n_arms), axis=0).T
     assert sorted(map(tuple, probes)) == pairs
 
 
@@ -141,39 +139,3 @@ def test_from_theory_gives_the_authors_constants():
     detect = DETECT.from_theory(spec, min_gap=0.1, min_change=0.3)
     constants = (detect.window, detect.threshold, detect.explore_rounds)
     assert constants == pytest.approx((2114, 158.5, 100_300), rel=1e-3)
-
-
-@pytest.mark.parametrize("cls", RIVALS)
-def test_one_round_between_two_arms(cls):
-    env = TwoPhases(np.stack([led_by(0, 1.0, n_arms=2)] * 2))
-    run = jd.rollout(env, cls(), jd.run_key(0, 0), 1)
-    assert run.regret == 0  # NaN for an arm out of range
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(run.policy_state))
-
-
-@pytest.mark.parametrize("cls", RIVALS)
-def test_subsets_are_refused(cls):
-    with pytest.raises(ValueError, match=f"{cls.__name__} is a pairwise policy"):
-        cls().init(jax.random.key(0), jd.Spec(5, 10, subset_size=3))
-
-
-@pytest.mark.parametrize(
-    ("cls", "options", "message"),
-    [
-        (Dex3P, {"gamma": 0}, "gamma must be at least"),
-        (Dex3P, {"eta": float("nan")}, "eta must be finite"),
-        (Dex3S, {"switches": 1.5}, "switches must be a whole number"),
-        (Dex3S, {"variation": -1}, "variation must be at least 0"),
-        (Dex3S, {"switches": 1, "variation": 1}, "switches and variation"),
-        (BordaExp3, {"share": 2}, "share must be at most 1"),
-        (BordaExp3, {"share": 0.1, "switches": 1}, "switches and share"),
-        (MDB, {"window": 7}, "window must be even"),
-        (MDB, {"gamma": 0}, "gamma must be above 0"),
-        (MDB, {"policy": MaxInP}, "with the brackets"),
-        (DETECT, {"threshold": -1}, "threshold must be at least 0"),
-        (DETECT, {"explore_rounds": 0}, "explore_rounds must be at least 1"),
-    ],
-)
-def test_bad_options_are_refused(cls, options, message):
-    with pytest.raises(TypeError if "policy" in options else ValueError, match=message):
-        cls(**options)

@@ -1,4 +1,4 @@
-"""The list of starts, against every interval."""
+"""`GapSums`, against a test of every interval. A weight of n at a tie adds n half-points."""
 
 import functools
 
@@ -8,28 +8,29 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxduel.policies.nonstationary.evidence import Evidence, Threshold
+from jaxduel.policies.nonstationary.replays import GapSums, Threshold
 
-N, SHORTEST = 40, 9
+N, MIN_LENGTH, TIE = 40, 9, np.float32(0.5)
 
 
 @functools.partial(jax.jit, static_argnames="max_starts")
-def latest_starts(rounds, gains, factor, max_starts):
-    def add(evidence, update):
-        return evidence.add(1, *update, Threshold(factor, SHORTEST), 0)
+def latest_starts(rounds, gains, scale, max_starts):
+    def add(sums, update):
+        return sums.add_and_test(1, *update, TIE, Threshold(scale, MIN_LENGTH), 0)
 
-    evidence, latest = jax.lax.scan(add, Evidence.empty(3, 10**9, max_starts), (rounds, gains))
-    return latest, evidence.n_dropped
+    sums, latest = jax.lax.scan(add, GapSums.empty(3, 10**9, max_starts), (rounds, gains))
+    return latest, sums.n_dropped
 
 
-def passes(rounds, gains, factor):
+def passes(rounds, gains, scale):
     """`[s2, s1]` over the updated rounds, in Python's own integers."""
     table = np.zeros((N, N), bool)
+    rounds, gains = rounds.tolist(), gains.tolist()
     for last in range(N):
         for first in range(last):
-            span = int(rounds[last] - rounds[first])
-            total = sum(map(int, gains[first : last + 1])) - (span + 1)
-            table[last, first] = total / 2 > factor * max(span, SHORTEST) ** 0.5
+            span = rounds[last] - rounds[first]
+            total = sum(gains[first : last + 1]) - (span + 1)
+            table[last, first] = total / 2 > scale * max(span, MIN_LENGTH) ** 0.5
     return table
 
 
@@ -54,21 +55,23 @@ def test_a_long_list_is_exact_and_a_short_one_is_sound(updates, first_round):
 
 
 def test_a_sum_over_many_rounds_keeps_its_last_half_point():
-    add = jax.jit(lambda old, t: old.add(0, t, 2**21 + 1, Threshold(1e7, SHORTEST), 0)[0])
-    evidence = Evidence.empty(1, 10**9, N)
+    add = jax.jit(
+        lambda old, t: old.add_and_test(0, t, 2**21 + 1, TIE, Threshold(1e7, MIN_LENGTH), 0)[0]
+    )
+    sums = GapSums.empty(1, 10**9, N)
     for t in range(0, N * 2**21, 2**21):
-        evidence = add(evidence, t)
-    oldest_start, its_expiry = evidence.tracks[0, :, 0].tolist()
-    assert (oldest_start, its_expiry) == (0, N * (2**21 + 1))
+        sums = add(sums, t)
+    oldest_start, zero_at = sums.table[0, :, 0].tolist()
+    assert (oldest_start, zero_at) == (0, N * (2**21 + 1))
 
 
 def test_a_full_list_keeps_starts_of_every_age():
-    def add(evidence, t):
-        return evidence.add(0, t, 2, Threshold(1e6, SHORTEST), 0)[0], None
+    def add(sums, t):
+        return sums.add_and_test(0, t, 2, TIE, Threshold(1e6, MIN_LENGTH), 0)[0], None
 
     horizon = 20_000
-    evidence, _ = jax.lax.scan(add, Evidence.empty(1, horizon, None), jnp.arange(horizon))
-    ages = horizon - np.asarray(evidence.tracks[0, 0])
-    assert evidence.n_dropped == horizon - len(ages)
+    sums, _ = jax.lax.scan(add, GapSums.empty(1, horizon, None), jnp.arange(horizon))
+    ages = horizon - np.asarray(sums.table[0, 0])
+    assert sums.n_dropped == horizon - len(ages)
     assert ages[0] == horizon
     assert (ages[:-1] <= 1.4 * ages[1:] + 1).all()

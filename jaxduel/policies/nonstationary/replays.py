@@ -1,0 +1,218 @@
+"""What ANACONDA and METASWIFT share: their options, episodes, replays and elimination test.
+
+The papers state these with a recursion, and test every interval of rounds. `Episode` and `GapSums`
+do the same in arrays of a fixed size.
+"""
+
+import math
+from dataclasses import KW_ONLY
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxduel.core import checks, random
+from jaxduel.core.contract import Policy, Spec, require_duels
+from jaxduel.core.kernels import computed_once
+from jaxduel.core.pytree import static
+from jaxduel.policies.finite.choice import random_member
+
+_DEFAULT_C_LOG_T = 1.15
+_ROUNDING = 1e-6  # so that c = 1 / ln T is accepted
+_STARTS_PER_DOUBLING = 4
+# This leaves room in an int32 for one more duel. It cuts only sums above 5·10⁸.
+_LATEST_ZERO = 2**31 - 1 - 2 * checks.MAX_ARMS**2
+
+
+class ReplayPolicy(Policy):
+    """The options of `Anaconda` and `MetaSwift`, which describe them."""
+
+    c: float | None = None
+    replay_rate: float = 0.1
+    _: KW_ONLY
+    max_starts: int | None = static(None)
+
+    def __post_init__(self) -> None:
+        if self.c is not None:
+            checks.check_number("c", self.c, above=0)
+        checks.check_number("replay_rate", self.replay_rate, at_least=0)
+        if self.max_starts is not None:
+            checks.check_integer("max_starts", self.max_starts, at_least=1)
+
+    def _check_spec(self, spec: Spec) -> None:
+        require_duels(self, spec)
+        c, log_t = self.c, math.log(spec.horizon)
+        if c is None or checks.is_traced(c) or float(c) * log_t >= 1 - _ROUNDING:
+            return
+        least = f"c of at least {math.ceil(1e4 / log_t) / 1e4:g}, or " if log_t else ""
+        raise ValueError(
+            f"c={float(c):g} is too small for horizon={spec.horizon}: with c·ln T below 1, one "
+            f"lucky win eliminates an arm; use {least}c=None"
+        )
+
+    def _c_log_t(self, spec: Spec) -> jax.Array:
+        """C·ln T. A traced `c` cannot be refused, so it is raised to the least that is allowed."""
+        c_log_t = _DEFAULT_C_LOG_T if self.c is None else self.c * math.log(spec.horizon)
+        return jnp.maximum(c_log_t, 1.0)
+
+
+class Episode(NamedTuple):
+    """The current episode and its replays, without the papers' stack of calls.
+
+    A replay that began in round t0 excludes an arm if an interval that eliminates the arm starts
+    at t0 or later. So one number for each arm, the latest such start, gives every set of arms.
+
+    A new replay ends after any earlier one of the same length, which therefore never resumes. So
+    it is enough to remember the last replay of each length.
+    """
+
+    number: jax.Array  # ℓ, from 0
+    start: jax.Array  # t_ℓ
+    replay_starts: jax.Array  # [lengths], when the last replay of each length began
+    t0: jax.Array  # when the current replay began; t_ℓ if none is running
+    eliminated_from: jax.Array  # [K], the latest start of an interval that eliminates it, or -1
+    active: jax.Array  # bool[K], A_t
+
+    @classmethod
+    def first(cls, spec: Spec) -> Self:
+        zero = jnp.int32(0)
+        n_lengths = max(1, int(spec.horizon - 1).bit_length())
+        never = jnp.full(spec.n_arms, -1, jnp.int32)
+        return cls(zero, zero, jnp.zeros(n_lengths, jnp.int32), zero, never, never < 0)
+
+    @property
+    def good(self) -> jax.Array:
+        """`bool[K]`, A_good: the arms that no interval of this episode eliminates."""
+        return self.eliminated_from < self.start
+
+    @property
+    def n_active(self) -> jax.Array:
+        return jnp.sum(self.active, dtype=jnp.int32)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The replays' lengths m = 2, 4, …, 2^⌈log₂T⌉."""
+        return 2 << np.arange(self.replay_starts.shape[-1], dtype=np.int32)
+
+    def restart_if_no_good_arm(self, t: jax.Array) -> Self:
+        restart = ~jnp.any(self.good)
+        return self._replace(number=self.number + restart, start=jnp.where(restart, t, self.start))
+
+    def start_replays(self, key: jax.Array, t: jax.Array, replay_rate: float) -> Self:
+        """Starts a replay of each length m with probability `replay_rate` / √(m·(t − t_ℓ)).
+
+        The papers start none in round t_ℓ, and only the longest of those drawn in one round.
+        Starting the others too changes nothing, since they have the same active set.
+        """
+        uniforms = replay_uniforms(key, self.lengths.size)
+        is_drawn = uniforms * np.sqrt(self.lengths) * jnp.sqrt(t - self.start) < replay_rate
+        return self._replace(replay_starts=jnp.where(is_drawn, t, self.replay_starts))
+
+    def update_active_set(self, t: jax.Array) -> Self:
+        """Sets A_t to the arms not eliminated since the newest unfinished replay began."""
+        unfinished = t - self.replay_starts <= self.lengths
+        t0 = jnp.maximum(self.start, jnp.max(jnp.where(unfinished, self.replay_starts, 0)))
+        return self._replace(t0=t0, active=self.eliminated_from < t0)
+
+    def draw_two_active_arms(self, key: jax.Array) -> jax.Array:
+        """Draws them independently and uniformly."""
+        # `start_replays` has the same key, and uses its first numbers, one for each length.
+        random_bits = computed_once(random.bits(key, (self.lengths.size + 2,))[-2:])
+        return jax.vmap(random_member, (0, None))(random_bits, self.active)
+
+    def earliest_useful_start(self, arm: jax.Array) -> jax.Array:
+        """An interval that starts before this round can remove `arm` from no further set."""
+        return jnp.maximum(self.start, self.eliminated_from[arm] + 1)
+
+    def eliminate(self, arm: jax.Array, s1: jax.Array) -> Self:
+        """Removes `arm` from A_good, and from each replay that began by round `s1`; -1 is none."""
+        starts = jnp.where(jnp.arange(self.active.size) == arm, s1, -1)
+        return self._replace(eliminated_from=jnp.maximum(self.eliminated_from, starts))
+
+    def diagnostics(self) -> dict[str, jax.Array]:
+        in_replay = self.t0 > self.start
+        is_current = in_replay & (self.replay_starts == self.t0)
+        return {
+            "episode": self.number,
+            "replay_start": jnp.where(in_replay, self.t0, -1),
+            "replay_length": jnp.max(jnp.where(is_current, self.lengths, 0)),
+            "active": self.active,
+            "good": self.good,
+        }
+
+
+def replay_uniforms(key: jax.Array, n_lengths: int) -> jax.Array:
+    """Uniforms of 64 bits: a long replay's chance is far below `random.uniform`'s least value."""
+    halves = jax.random.key_data(random.fold_in(key, jnp.arange(n_lengths))).astype(float)
+    return (halves[:, 0] + halves[:, 1] * 2.0**-32) * 2.0**-32
+
+
+class Threshold(NamedTuple):
+    """`scale`·√((s2 − s1) ∨ `min_length`). One round's estimate alone must not exceed it."""
+
+    scale: jax.Array
+    min_length: int
+
+    def is_exceeded(self, doubled_sums: jax.Array, lengths: jax.Array) -> jax.Array:
+        lengths = jnp.maximum(lengths, self.min_length).astype(float)
+        return doubled_sums > 2 * self.scale * jnp.sqrt(lengths)
+
+
+class GapSums(NamedTuple):
+    """Sums of estimated gaps, Σ δ̂ over the intervals [s1, t], for each of several gaps.
+
+    An estimate is −½ except in the rounds that duel its arms, so only an interval that starts and
+    ends in such rounds needs a test. Once the sum from s1 has fallen to 0, s1 is forgotten: the
+    next start has as large a sum, and a lower threshold.
+
+    Each sum is stored as the round in which it would fall to 0 without another win. That is a
+    whole number, so it is exact, and it needs no work between the duels of its arms.
+    """
+
+    table: jax.Array  # int32[gaps, 2, N]: the starts s1, oldest first, and when each sum is 0
+    n_dropped: jax.Array  # starts lost to a full table; while it is 0, every interval is tested
+
+    @classmethod
+    def empty(cls, n_gaps: int, horizon: int, max_starts: int | None) -> Self:
+        size = max_starts or _STARTS_PER_DOUBLING * int(horizon).bit_length()
+        return cls(jnp.zeros((n_gaps, 2, min(size, horizon + 1)), jnp.int32), jnp.int32(0))
+
+    def add_and_test(
+        self,
+        gap: jax.Array,
+        t: jax.Array,
+        weight: jax.Array,
+        outcome: jax.Array,
+        threshold: Threshold,
+        since: jax.Array,
+    ) -> tuple[Self, jax.Array]:
+        """Adds δ̂_t = `weight`·`outcome` − ½ to one gap's sums, and forgets starts before `since`.
+
+        Also returns the latest s1 for which the sum over [s1, t] exceeds the threshold, or -1.
+        """
+        delay = weight * (2 * outcome).astype(jnp.int32)  # the rounds that it takes to lose again
+        starts, zero_at = self.table.at[gap].get(mode="promise_in_bounds")
+        in_use = (zero_at > t) & (starts >= since)
+        zero_at = jnp.where(in_use, jnp.minimum(zero_at + delay, _LATEST_ZERO), 0)
+        exceeded = threshold.is_exceeded(zero_at - (t + 1), t - starts)
+        s1 = jnp.max(jnp.where(exceeded, starts, -1))
+
+        # Round t is a new start. It takes the room of an unused one, or else of the least needed.
+        dropped = jnp.argmin(jnp.where(in_use, _cost_of_dropping(starts, t), -1))
+        old, new = jnp.stack([starts, zero_at]), jnp.stack([t, t + delay]).astype(jnp.int32)
+        shifted = jnp.concatenate([old[:, 1:], new[:, None]], axis=1)
+        row = jnp.where(jnp.arange(starts.size) < dropped, old, shifted)
+        table = self.table.at[gap].set(row, mode="promise_in_bounds")
+        return self._replace(table=table, n_dropped=self.n_dropped + in_use[dropped]), s1
+
+
+def _cost_of_dropping(starts: jax.Array, t: jax.Array) -> jax.Array:
+    """The distance between each start's neighbours, over their age.
+
+    Dropping the cheapest keeps the ages of the rest spaced geometrically. The oldest always stays.
+    """
+    earlier = jnp.concatenate([starts[:1], starts[:-1]])
+    later = jnp.append(starts[1:], t)
+    is_oldest = jnp.arange(starts.size) == 0
+    return jnp.where(is_oldest, jnp.inf, (later - earlier) / (t + 1 - later))
