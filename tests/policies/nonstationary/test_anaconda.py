@@ -66,6 +66,7 @@ def replayed(reference, runs, seed, confidence, replay_rate):
 @pytest.mark.parametrize(
     ("cls", "reference"), [(Anaconda, anaconda.Anaconda), (MetaSwift, metaswift.MetaSwift)]
 )
+@pytest.mark.optimised
 def test_every_round_matches_the_recursion(cls, reference, confidence, replay_rate):
     runs = recorded(cls, confidence, replay_rate)
     n_restarted = n_nested = n_eliminated_in_nested = n_switched = 0
@@ -146,7 +147,7 @@ def test_the_default_list_of_starts_costs_under_two_percent():
 
     keys = jax.vmap(jd.run_key, (None, 0))(0, jnp.arange(32))
     (bounded, dropped), (exact, none_dropped) = (
-        jax.jit(jax.vmap(play, (None, 0)))(Anaconda(0.2, max_starts=n), keys) for n in (None, 512)
+        jax.jit(jax.vmap(play, (None, 0)))(Anaconda(0.2, max_starts=n), keys) for n in (None, 320)
     )
     assert not none_dropped.any()
     assert np.count_nonzero(dropped) >= 8

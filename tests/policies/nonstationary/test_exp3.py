@@ -21,6 +21,8 @@ from tests.policies.nonstationary.two_phases import (
 )
 from tests.reference import exp3 as reference
 
+pytestmark = pytest.mark.optimised  # each program plays several long runs
+
 KEY = jax.random.key(0)
 
 
@@ -64,7 +66,6 @@ def test_sharing_weight_tracks_a_switch_that_plain_weights_miss():
     assert time_on_new_winner(BordaExp3(switches=0)) < 0.4
 
 
-@pytest.mark.optimised
 def test_dex3s_told_of_four_phases_is_near_an_independent_implementation():
     results = jd.simulate(jd.envs.rotating_winner(), Dex3S(switches=3), horizon=10**5, n_seeds=16)
     assert results.summary()["mean"].item() == pytest.approx(3344, rel=0.1)
