@@ -15,18 +15,23 @@ import jax.numpy as jnp
 
 # Past these sizes, a written-out loop compiles too slowly and the libraries win anyway.
 _MAX_UNROLLED_SUM = 16
-_SLABS = 10
-_LANES = 8  # floats in a SIMD register
+_MAX_SLICES = 10
+_SIMD_WIDTH = 8  # floats in a register
 
 _Tree = TypeVar("_Tree")
 
 
 def matmul(left: jax.Array, right: jax.Array) -> jax.Array:
+    """`left @ right`, at full precision on any device."""
     return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
 
 
 def computed_once(x: jax.Array) -> jax.Array:
-    """`x`, kept in memory. XLA repeats cheap operations in every consumer, but not a division."""
+    """`x`, computed once and kept in memory.
+
+    XLA recomputes a cheap value inside every loop that reads it, but never a quotient. So this
+    divides by a 1 that the compiler cannot see.
+    """
     return jax.lax.div(x, jnp.where(jax.lax.optimization_barrier(True), 1, x))
 
 
@@ -45,10 +50,10 @@ def squared_norms(columns: jax.Array) -> jax.Array:
 
 
 def squared_distances(columns: jax.Array) -> jax.Array:
-    """`[K, K]` between the columns of `[d, K]`: never negative, and exactly 0 on the diagonal."""
+    """`[K, K]` for the columns of `[d, K]`. None is negative, and the diagonal is exactly 0."""
     if len(columns) <= _MAX_UNROLLED_SUM:
         return computed_once(_total(jnp.square(row[:, None] - row) for row in columns))
-    columns = columns - columns[:, :1]  # an offset that all share would cancel badly below
+    columns = columns - columns[:, :1]  # An offset that all share would cost precision below.
     norms = squared_norms(columns)
     distances = norms[:, None] + norms - 2 * matmul(columns.T, columns)
     return computed_once(jnp.where(jnp.eye(norms.size, dtype=bool), 0, jnp.maximum(distances, 0)))
@@ -57,11 +62,11 @@ def squared_distances(columns: jax.Array) -> jax.Array:
 def max_over_rows(term: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
     """The elementwise maximum over j of `term(a[j], b[j], ...)`."""
     n_rows = len(arrays[0])
-    height = -(-n_rows // _SLABS)
-    # The last slab may overlap the one before it, which a maximum does not mind.
+    height = -(-n_rows // _MAX_SLICES)
+    # The last slice may overlap the one before it, which does not change a maximum.
     starts = [min(start, n_rows - height) for start in range(0, n_rows, height)]
-    slabs = (jax.vmap(term)(*(array[i : i + height] for array in arrays)) for i in starts)
-    maxima = computed_once(functools.reduce(jnp.maximum, slabs))
+    slices = (jax.vmap(term)(*(array[i : i + height] for array in arrays)) for i in starts)
+    maxima = computed_once(functools.reduce(jnp.maximum, slices))
     return maxima[0] if height == 1 else max_over_rows(lambda row: row, maxima)
 
 
@@ -76,31 +81,31 @@ def summed(values: jax.Array) -> jax.Array:
 
 
 def _folded(combine: Callable[..., jax.Array], neutral: float, values: jax.Array) -> jax.Array:
-    """The last axis, folded down to one register: XLA reduces a row one element at a time."""
+    """Shortens the last axis to one register by combining slices, which XLA can vectorise."""
     size = values.shape[-1]
-    if size <= _LANES:
+    if size <= _SIMD_WIDTH:
         return values
-    width = _LANES * -(-size // _LANES**2)
-    slabs = [values[..., start : start + width] for start in range(0, size - width + 1, width)]
-    if size % width:  # the last slab overlaps the one before it
+    width = _SIMD_WIDTH * -(-size // _SIMD_WIDTH**2)
+    slices = [values[..., start : start + width] for start in range(0, size - width + 1, width)]
+    if size % width:  # The last slice overlaps the one before it, so the overlap is masked.
         is_new = jnp.arange(width) >= width - size % width
-        slabs.append(jnp.where(is_new, values[..., -width:], neutral))
-    return _folded(combine, neutral, computed_once(functools.reduce(combine, slabs)))
+        slices.append(jnp.where(is_new, values[..., -width:], neutral))
+    return _folded(combine, neutral, computed_once(functools.reduce(combine, slices)))
 
 
 def first_argmax(values: jax.Array) -> jax.Array:
-    """`argmax`, in two passes: XLA would compute `values` inside a single one, unvectorised."""
+    """`argmax`, as int32. Finding the maximum first lets XLA vectorise the work on `values`."""
     return jnp.argmax(values == jnp.max(values)).astype(jnp.int32)
 
 
 def when(is_due: jax.Array, change: Callable[..., _Tree], value: _Tree, *inputs: Any) -> _Tree:
     """`change(value, *inputs)` if it is due, or else `value`.
 
-    Under `vmap` a `cond` would run in every round; a loop is skipped when no seed needs it.
+    Under `vmap`, a `cond` always runs both branches. This loop is skipped when no run is due.
     """
 
     def once(carry: tuple[jax.Array, _Tree]) -> tuple[jax.Array, _Tree]:
-        # Tied to the carry, or XLA would hoist the work on the inputs out of the loop.
+        # The barrier ties the inputs to the carry, or XLA would move their work out of the loop.
         value, tied = jax.lax.optimization_barrier((carry[1], inputs))
         return jnp.array(False), change(value, *tied)
 
@@ -108,7 +113,7 @@ def when(is_due: jax.Array, change: Callable[..., _Tree], value: _Tree, *inputs:
 
 
 def in_any_run(flag: jax.Array) -> jax.Array:
-    """Whether `flag` holds in any run of the tile, so that a branch on it stays one under `vmap`.
+    """Whether `flag` holds in any run of the tile. Under `vmap`, a `cond` on it still branches.
 
     Use it only to skip work that would change nothing. On a GPU it is always true: a tile is then
     too large to skip anything, and each test would wait for the device.
@@ -127,7 +132,7 @@ def _any_of_lanes(size: int, is_batched: list[bool], flags: jax.Array) -> tuple[
 
 
 def factorise(function: Callable[[jax.Array], Any], matrix: jax.Array) -> Any:
-    """`function(matrix)` for one that calls LAPACK; under `vmap` on a CPU, a matrix at a time.
+    """`function(matrix)`, for a function that calls LAPACK. A CPU gets one matrix at a time.
 
     jaxlib spreads a batch of large matrices over XLA's threads, and blocks one of them to wait.
     When every thread runs a tile that does so, they wait for ever.

@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxduel.core.kernels import factorise, matmul, squared_distances, squared_norms
 
-_FAR = 1e6  # a squared distance at which every kernel is 0; beyond it lies ∞·0
-_CLOUD = 8192  # points of the cube, of which the inducing points are cluster centres
-_STRETCH = 1.1  # centres keep off the faces, where the error is largest
+_FAR = 1e6  # Every kernel is 0 at this squared distance. Capping there avoids ∞·0.
+_CLOUD = 8192  # The inducing points are the cluster centres of this many points of the cube.
+_STRETCH = 1.1  # This moves the centres toward the cube's faces, where the error is largest.
 
 
 def _rbf(squared: jax.Array) -> jax.Array:
@@ -32,9 +32,9 @@ KERNELS = {"rbf": _rbf, "matern32": _matern32, "matern52": _matern52}
 
 
 def cross_correlations(kernel: str, left: jax.Array, right: jax.Array) -> jax.Array:
-    """`[m, n]` between `[d, m]` and `[d, n]` points, measured in lengthscales."""
+    """`[m, n]` correlations between `[d, m]` and `[d, n]` points, given in lengthscales."""
     squared = squared_norms(left[:, :, None] - right[:, None, :])
-    # Not `computed_once`: its barrier would stop XLA from merging the calls of one round.
+    # `computed_once` is left out, as it would stop XLA from merging the calls of one round.
     return KERNELS[kernel](jnp.minimum(squared, _FAR))
 
 
@@ -52,7 +52,7 @@ def whitening(kernel: str, points: jax.Array) -> jax.Array:
 
 @functools.cache
 def spread_points(n_points: int, dim: int) -> np.ndarray:
-    """`[dim, n_points]` spread evenly over [−1, 1]^dim, by k-means on a Halton sequence."""
+    """`[dim, n_points]` spread evenly over `[−1, 1]^dim`, by k-means on a Halton sequence."""
     from scipy.cluster.vq import kmeans2
     from scipy.stats import qmc
 

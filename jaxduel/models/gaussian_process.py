@@ -14,6 +14,7 @@ from jaxduel.core.contract import Context, Feedback, Model, Spec
 from jaxduel.core.kernels import matmul
 from jaxduel.core.pytree import static
 from jaxduel.models import covariance
+from jaxduel.models.linear import arm_features
 from jaxduel.models.logistic import Logistic
 
 _N_INDUCING = {1: 16, 2: 32}  # by dimension
@@ -21,6 +22,8 @@ _N_INDUCING_BEYOND = 64
 
 
 class GaussianProcessState(NamedTuple):
+    """The state of `GaussianProcess`."""
+
     spec: Spec
     inducing: jax.Array | None  # [d, M] in lengthscales, on fresh arms
     # On fixed arms, their `[K, K]` kernel features. On fresh arms, the symmetric `[M, M]` matrix
@@ -32,18 +35,25 @@ class GaussianProcessState(NamedTuple):
 class GaussianProcess(Model):
     """Scores are a Gaussian process, and a duel is won with probability σ(gap).
 
-    The posterior is the Laplace approximation, computed as the `Logistic` model on features whose
-    inner products are the kernel. On fixed arms these reproduce the kernel exactly. On fresh arms
-    they project it onto M inducing points, so a round's cost does not grow with the horizon.
+    The prior has mean 0. The posterior is the Laplace approximation, computed as the `Logistic`
+    model, with ridge 1/`variance`, on features whose inner products are the kernel. A width is the
+    standard deviation that a gap would have if each past duel had measured its own with unit noise.
+
+    On fixed arms the features are the square root of the kernel matrix, so the kernel is exact in
+    any dimension, and arms with equal features share one score. On fresh arms the kernel is
+    projected onto M inducing points, so time is linear in the horizon and about quadratic in M.
+    The model is then blind to arms that lie many lengthscales from all those points.
 
     Attributes:
         lengthscale: How far apart, in features, two arms can be and still score alike.
-        kernel: "rbf", "matern32" or "matern52".
+        kernel: The correlation at a distance of r lengthscales: exp(−r²/2) for `"rbf"`,
+            (1 + √3·r)·exp(−√3·r) for `"matern32"`, or (1 + √5·r + 5r²/3)·exp(−√5·r) for
+            `"matern52"`.
         variance: The prior variance of a score.
-        exact: Refit to convergence every round, as in `Logistic`.
-        n_inducing: M, for points spread over [−1, 1]^d: by default 16 for d=1, 32 for d=2, and
-            64 beyond. From d=4 on, raise this or the lengthscale.
-        inducing_points: Your own `[M, d]` points, in their place.
+        exact: Refit to convergence in every round, as in `Logistic`.
+        n_inducing: M, on fresh arms: by default 16 for d=1, 32 for d=2, and 64 beyond. The points
+            are spread over `[−1, 1]^d`, and are the same in every run.
+        inducing_points: Your own `[M, d]` points, in place of `n_inducing`.
     """
 
     lengthscale: float = 0.5
@@ -67,9 +77,11 @@ class GaussianProcess(Model):
             object.__setattr__(self, "inducing_points", _checked_points(self.inducing_points))
 
     def init(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
+        """Starts from the prior."""
         return self._start(key, spec, self._logistic.init)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
+        """As `init`, for a state whose `update` takes any weight."""
         return self._start(key, spec, self._logistic.init_weighted)
 
     def _start(
@@ -84,8 +96,8 @@ class GaussianProcess(Model):
             raise ValueError(
                 f"GaussianProcess takes at most {checks.MAX_DIM:,} fixed arms, got {spec.n_arms:,}"
             )
-        lifted = dataclasses.replace(spec, dim=len(basis), fixed_arms=inducing is None)
-        return GaussianProcessState(spec, inducing, basis, init_logistic(key, lifted))
+        kernel_spec = dataclasses.replace(spec, dim=len(basis), fixed_arms=inducing is None)
+        return GaussianProcessState(spec, inducing, basis, init_logistic(key, kernel_spec))
 
     def update(
         self,
@@ -95,47 +107,55 @@ class GaussianProcess(Model):
         feedback: Feedback,
         weight: ArrayLike = 1,
     ) -> GaussianProcessState:
-        state = self._acquainted(state, context)
-        lifted = self._lift_played(state, context, jnp.asarray(arms))
-        logistic = self._logistic.update(state.logistic, lifted, arms, feedback, weight)
+        """Teaches the query to the logistic model on the kernel features."""
+        state = self._with_basis(state, context)
+        context = self._project_played(state, context, jnp.asarray(arms))
+        logistic = self._logistic.update(state.logistic, context, arms, feedback, weight)
         return state._replace(logistic=logistic)
 
     def scores(self, state: GaussianProcessState, context: Context) -> jax.Array:
-        # Before the first update every score is 0, whatever the basis.
-        return self._logistic.scores(state.logistic, self._lift(state, context))
+        """`[K]` posterior means."""
+        # This needs no `_with_basis`, since every score is 0 before the first update.
+        return self._logistic.scores(state.logistic, self._project(state, context))
 
     def squared_widths(self, state: GaussianProcessState, context: Context) -> jax.Array:
-        lifted = self._lift(self._acquainted(state, context), context)
-        return self._logistic.squared_widths(state.logistic, lifted)
+        """`[K, K]` squared widths of the gaps."""
+        return self._logistic.squared_widths(state.logistic, self._kernel_context(state, context))
 
     def sample(self, key: jax.Array, state: GaussianProcessState, context: Context) -> jax.Array:
-        lifted = self._lift(self._acquainted(state, context), context)
-        return self._logistic.sample(key, state.logistic, lifted)
+        """`[K]` scores drawn from the Laplace posterior."""
+        return self._logistic.sample(key, state.logistic, self._kernel_context(state, context))
 
     def gap_variances(
         self, state: GaussianProcessState, context: Context, arm: jax.Array
     ) -> jax.Array:
-        lifted = self._lift(self._acquainted(state, context), context)
-        return self._logistic.gap_variances(state.logistic, lifted, arm)
+        """`[K]` variances of the gaps to `arm`, under the Laplace posterior."""
+        context = self._kernel_context(state, context)
+        return self._logistic.gap_variances(state.logistic, context, arm)
 
     def squared_widths_from(
         self, state: GaussianProcessState, context: Context, arm: jax.Array
     ) -> jax.Array:
-        lifted = self._lift(self._acquainted(state, context), context)
-        return self._logistic.squared_widths_from(state.logistic, lifted, arm)
+        """`[K]`, one row of `squared_widths`."""
+        context = self._kernel_context(state, context)
+        return self._logistic.squared_widths_from(state.logistic, context, arm)
 
     def squared_arm_widths(self, state: GaussianProcessState, context: Context) -> jax.Array:
-        """From the arms' mean: no duel narrows the offset that the prior gives to all scores."""
-        lifted = jnp.asarray(self._lift(self._acquainted(state, context), context).features)
-        centred = Context(context.t, lifted - jnp.mean(lifted, axis=0))
+        """`[K]` squared widths from the mean score, since no duel says anything of that mean."""
+        features = jnp.asarray(self._kernel_context(state, context).features)
+        centred = Context(context.t, features - jnp.mean(features, axis=0))
         return self._logistic.squared_arm_widths(state.logistic, centred)
 
     @property
     def _logistic(self) -> Logistic:
         return Logistic(ridge=1 / self.variance, exact=self.exact)
 
-    def _acquainted(self, state: GaussianProcessState, context: Context) -> GaussianProcessState:
-        """`init` sees no features, so round 0 is what works out those of fixed arms."""
+    def _kernel_context(self, state: GaussianProcessState, context: Context) -> Context:
+        """The context, with kernel features. XLA merges the calls of one round into one."""
+        return self._project(self._with_basis(state, context), context)
+
+    def _with_basis(self, state: GaussianProcessState, context: Context) -> GaussianProcessState:
+        """Computes the basis of fixed arms in round 0, since `init` sees no features."""
         if state.inducing is not None:
             return state
 
@@ -144,29 +164,27 @@ class GaussianProcess(Model):
 
         return state._replace(basis=jax.lax.cond(context.t == 0, root, lambda: state.basis))
 
-    def _lift(self, state: GaussianProcessState, context: Context) -> Context:
-        """The context, with kernel features. XLA merges the calls of one round into one."""
+    def _project(self, state: GaussianProcessState, context: Context) -> Context:
         if state.inducing is None:
             return Context(context.t, state.basis.T)
         arms = self._arms(state.spec, context)
         correlations = covariance.cross_correlations(self.kernel, state.inducing, arms)
         return Context(context.t, matmul(state.basis, correlations).T)
 
-    def _lift_played(
+    def _project_played(
         self, state: GaussianProcessState, context: Context, played: jax.Array
     ) -> Context:
-        """`_lift`, right only for the arms played: an update on fresh arms reads no others."""
+        """As `_project`, but correct only for the arms played: `update` reads no others."""
         if state.inducing is None:
-            return self._lift(state, context)
+            return self._project(state, context)
         arms = self._arms(state.spec, context)[:, played]
         correlations = covariance.cross_correlations(self.kernel, arms, state.inducing)
         slots = jnp.argmax(played[:, None] == jnp.arange(state.spec.n_arms), axis=0)
         return Context(context.t, matmul(correlations, state.basis)[slots])
 
     def _arms(self, spec: Spec, context: Context) -> jax.Array:
-        """`[d, K]`, in lengthscales."""
-        features = jnp.eye(spec.n_arms) if context.features is None else context.features
-        return jnp.asarray(features, float).T / self.lengthscale
+        """`[d, K]` features, in lengthscales."""
+        return arm_features(spec, context) / self.lengthscale
 
     def _points(self, dim: int) -> Any:
         """`[d, M]` inducing points."""

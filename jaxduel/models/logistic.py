@@ -8,27 +8,26 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Model, Spec
+from jaxduel.core import checks
+from jaxduel.core.contract import Context, Feedback, Spec
 from jaxduel.core.kernels import combine_rows, computed_once, matmul, squared_norms
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
-from jaxduel.models.estimate import Estimate, gap_norms, step_online
-from jaxduel.models.history import History
+from jaxduel.models import linear
+from jaxduel.models.evidence import History, WinCounts
 from jaxduel.models.log_loss import expand_ridge
 from jaxduel.models.newton import Expansion, inverse_root, minimise
-from jaxduel.models.win_counts import WinCounts
 
 _KEPT_ROUNDS = 2048
-_REFITS_A_DOUBLING = 8
-_REFITS_A_MEMORY = 16  # in 1 / (1 − discount) rounds
-_REFIT_TOLERANCE = 0.25  # a last Newton step this short leaves an error far below its square
+_REFITS_PER_DOUBLING = 8
+_REFITS_PER_MEMORY = 16  # A discounted model's memory is 1/(1 − discount) rounds.
+_REFIT_TOLERANCE = 0.25  # A last Newton step this short leaves an error far below its square.
 
 
 class Fit(NamedTuple):
     """The part of the state that a refit rewrites."""
 
-    estimate: Estimate
+    estimate: linear.Estimate
     # The loss of the duels that have left the history, as a quadratic about `folded_at`.
     folded: Expansion
     folded_at: jax.Array
@@ -38,31 +37,37 @@ class Fit(NamedTuple):
 
 
 class LogisticState(NamedTuple):
+    """The state of `Logistic`."""
+
     spec: Spec
     fit: Fit
     evidence: History | WinCounts
 
 
 class WeightedState(LogisticState):
-    """A type of its own, so that a model whose weights are 0 or 1 pays nothing for others."""
+    """Marks a state that takes any weights, so that weights of 0 and 1 stay cheap elsewhere."""
 
 
-class Logistic(Model):
+class Logistic(linear.LinearModel):
     """Scores are x·θ, where θ is the ridge-penalised logistic MLE.
 
     With z the difference of two arms' features, a width is ‖z‖ in the norm of V⁻¹, where
-    V = ridge·I + Σ zzᵀ over past duels. Samples come from the Laplace posterior. A query of more
-    than two arms is broken into duels, each ranked arm beating all below it.
+    V = ridge·I + Σ zzᵀ over past duels. Samples come from the Laplace posterior, which is normal
+    about θ, with the inverse of the loss's Hessian as covariance. A query of more than two arms is
+    broken into duels, each ranked arm beating all below it. A tie is half a win.
 
-    By default each duel takes one online Newton step, and θ is refitted 8 times while the number
-    of rounds doubles. On fresh arms, every 2,048 rounds are then folded into a quadratic.
+    Unless `exact`, each duel takes one online Newton step, and θ is refitted 8 times while the
+    number of rounds doubles, and at least every 2,048 rounds. Memory does not grow: on fixed arms
+    it keeps only win counts, and on fresh arms it folds every 2,048 rounds into a quadratic.
 
     Attributes:
-        ridge: The penalty ridge/2·‖θ‖², and the start of V.
-        exact: Refit to convergence every round. On fresh arms this keeps every duel.
+        ridge: The penalty ridge/2·‖θ‖² on the summed log-loss, and the start of V. Above 0.
+        exact: Refit to convergence in every round. On fresh arms this keeps every duel, so time is
+            quadratic in the horizon.
         discount: γ. A duel that is n rounds old weighs γⁿ, in the likelihood and in V, so that
             the model tracks a changing θ with a memory of about 1/(1 − γ) rounds. The ridge is
-            not discounted. Unless `exact`, weights move on at refits, 16 or more in a memory.
+            not discounted. Unless `exact`, the weights are brought up to date at refits, of which
+            there are at least 16 in that many rounds, or one in every round.
     """
 
     ridge: float = 1.0
@@ -79,9 +84,11 @@ class Logistic(Model):
         object.__setattr__(self, "_forgets", forgets)
 
     def init(self, key: jax.Array, spec: Spec) -> LogisticState:
+        """Starts at θ = 0 and V = ridge·I."""
         return self._start(spec, weighted=False)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> LogisticState:
+        """As `init`, for a state whose `update` takes any weight."""
         return WeightedState(*self._start(spec, weighted=True))
 
     def _start(self, spec: Spec, weighted: bool) -> LogisticState:
@@ -96,7 +103,7 @@ class Logistic(Model):
             evidence, widths = History.empty(spec, dim, n_rounds, discount), None
         theta, root = jnp.zeros(dim), jnp.eye(dim) / jnp.sqrt(self.ridge)
         nothing = Expansion.zero(dim)
-        estimate = Estimate(theta, root, root, widths)
+        estimate = linear.Estimate(theta, root, root, widths)
         fit = Fit(estimate, nothing, theta, nothing.hessian, nothing.hessian)
         return LogisticState(spec, fit, evidence)
 
@@ -108,7 +115,8 @@ class Logistic(Model):
         feedback: Feedback,
         weight: ArrayLike = 1,
     ) -> LogisticState:
-        t, features = jnp.asarray(context.t, jnp.int32), _columns(state.spec, context)
+        """Stores the query's duels, takes a Newton step on each, and refits if that is due."""
+        t, features = jnp.asarray(context.t, jnp.int32), self._features(state, context)
         duels = break_ranks(state.spec, arms, feedback)
         duels = duels._replace(counts=duels.counts & (weight != 0))
         differences = features[:, duels.first] - features[:, duels.second]
@@ -119,7 +127,7 @@ class Logistic(Model):
             weight = 1.0
         evidence = state.evidence.add(t, duels, differences)
         growth = weight * matmul(differences, differences.T)
-        fit = _faded(state.fit, self.discount) if self._forgets else state.fit
+        fit = _discounted(state.fit, self.discount) if self._forgets else state.fit
         fit = fit._replace(design_since_refit=fit.design_since_refit + growth)
 
         refit = partial(self._refit, evidence, t, features)
@@ -129,44 +137,28 @@ class Logistic(Model):
         if estimate.squared_widths is not None:
             # Reading them as `select` did lets XLA update them in place.
             estimate = estimate._replace(squared_widths=self.squared_widths(state, context))
-        estimate = step_online(estimate, features, differences, duels.first_score, weight)
+        estimate = linear.step_online(estimate, features, differences, duels.first_score, weight)
         due = self._refit_is_due(t + 1) | evidence.is_full(t)
         fit = jax.lax.cond(due, refit, lambda same: same, fit._replace(estimate=estimate))
         return state._replace(fit=fit, evidence=evidence)
 
-    def scores(self, state: LogisticState, context: Context) -> jax.Array:
-        return matmul(state.fit.estimate.theta, _columns(state.spec, context))
-
-    def squared_widths(self, state: LogisticState, context: Context) -> jax.Array:
-        def afresh() -> jax.Array:
-            return gap_norms(state.fit.estimate.design_root, _columns(state.spec, context))
-
-        kept = state.fit.estimate.squared_widths
-        # `init` sees no features, so the first update is what fills the kept widths.
-        return afresh() if kept is None else jax.lax.cond(context.t == 0, afresh, lambda: kept)
-
-    def sample(self, key: jax.Array, state: LogisticState, context: Context) -> jax.Array:
-        theta, root = state.fit.estimate.theta, state.fit.estimate.hessian_root
-        drawn = theta + matmul(root, random.normal(key, theta.shape))
-        return matmul(drawn, _columns(state.spec, context))
-
-    def gap_variances(self, state: LogisticState, context: Context, arm: jax.Array) -> jax.Array:
-        whitened = combine_rows(state.fit.estimate.hessian_root, _columns(state.spec, context))
-        return squared_norms(whitened - whitened[:, arm, None])
-
     def squared_widths_from(
         self, state: LogisticState, context: Context, arm: jax.Array
     ) -> jax.Array:
+        """`[K]`, one row of `squared_widths`."""
         if state.fit.estimate.squared_widths is not None:
             return self.squared_widths(state, context)[arm]
-        whitened = combine_rows(state.fit.estimate.design_root, _columns(state.spec, context))
-        return squared_norms(whitened - whitened[:, arm, None])
+        return super().squared_widths_from(state, context, arm)
 
     def squared_arm_widths(self, state: LogisticState, context: Context) -> jax.Array:
-        features = _columns(state.spec, context)
-        if context.features is None:  # no duel narrows the direction that one-hot arms share
+        """`[K]` xᵀV⁻¹x. One-hot arms are centred, since no duel says anything of their mean."""
+        features = self._features(state, context)
+        if context.features is None:
             features = features - 1 / state.spec.n_arms
         return squared_norms(combine_rows(state.fit.estimate.design_root, features))
+
+    def _features(self, state: LogisticState, context: Context) -> jax.Array:
+        return linear.arm_features(state.spec, context)
 
     def _refit(
         self, evidence: History | WinCounts, t: jax.Array, features: jax.Array, fit: Fit
@@ -184,28 +176,20 @@ class Logistic(Model):
         )
         design = fit.design + fit.design_since_refit
         root = inverse_root(design + self.ridge * jnp.eye(len(design)))
-        widths = None if fit.estimate.squared_widths is None else gap_norms(root, features)
-        estimate = Estimate(minimum.theta, minimum.inverse_root, root, widths)
+        widths = None if fit.estimate.squared_widths is None else linear.gap_norms(root, features)
+        estimate = linear.Estimate(minimum.theta, minimum.inverse_root, root, widths)
         return Fit(estimate, folded, folded_at, design, jnp.zeros_like(design))
 
     def _refit_is_due(self, n_rounds: jax.Array) -> jax.Array:
-        spacing = n_rounds // _REFITS_A_DOUBLING
+        spacing = n_rounds // _REFITS_PER_DOUBLING
         if self._forgets:
             memory = 1 / jnp.maximum(1 - self.discount, 1e-9)
-            spacing = jnp.minimum(spacing, (memory / _REFITS_A_MEMORY).astype(jnp.int32))
-        power_of_two = 1 << (31 - jax.lax.clz(jnp.clip(spacing, 1, _KEPT_ROUNDS)))
-        return n_rounds & (power_of_two - 1) == 0
+            spacing = jnp.minimum(spacing, (memory / _REFITS_PER_MEMORY).astype(jnp.int32))
+        return linear.is_due(n_rounds, jnp.clip(spacing, 1, _KEPT_ROUNDS))
 
 
-def _faded(fit: Fit, discount: float) -> Fit:
+def _discounted(fit: Fit, discount: float) -> Fit:
     folded, design, since_refit = jax.tree.map(
         lambda total: discount * total, (fit.folded, fit.design, fit.design_since_refit)
     )
     return fit._replace(folded=folded, design=design, design_since_refit=since_refit)
-
-
-def _columns(spec: Spec, context: Context) -> jax.Array:
-    """`[d, K]` features: with arms along the last axis, loops over them vectorise."""
-    if context.features is None:
-        return jnp.eye(spec.n_arms)
-    return jnp.asarray(context.features, float).T

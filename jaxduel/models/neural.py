@@ -7,40 +7,40 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Model, Spec
-from jaxduel.core.kernels import combine_rows, computed_once, matmul, squared_norms
+from jaxduel.core import checks
+from jaxduel.core.contract import Context, Feedback, Spec
+from jaxduel.core.kernels import combine_rows, computed_once, squared_norms
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
-from jaxduel.models.estimate import Estimate, gap_norms, step_online
-from jaxduel.models.history import History
+from jaxduel.models import linear, network
+from jaxduel.models.evidence import History, WinCounts
 from jaxduel.models.log_loss import expand_ridge
-from jaxduel.models.neural_loss import FixedArmsLoss, FreshArmsLoss
-from jaxduel.models.neural_network import Layers, Network, descend, embed, random_layers
+from jaxduel.models.network import FixedArmsLoss, FreshArmsLoss, Layers, Network, embed
 from jaxduel.models.newton import Expansion, inverse_root, minimise
-from jaxduel.models.win_counts import WinCounts
 
 _MAX_DEPTH = 8
-_FIRST_TRAINING = 8  # rounds
-_TRAININGS_A_DOUBLING = 4
+_MIN_ROUNDS_BETWEEN_TRAININGS = 8
+_TRAININGS_PER_DOUBLING = 4
 
 
 class Fit(NamedTuple):
     """The part of the state that training rewrites."""
 
     layers: Layers
-    estimate: Estimate  # of the last layer
-    embedded: jax.Array | None  # [hidden, K], kept only on fixed arms
+    estimate: linear.Estimate  # of the last layer
+    embedded: jax.Array | None  # [hidden, K], stored only on fixed arms
 
 
 class NeuralState(NamedTuple):
+    """The state of `Neural`."""
+
     spec: Spec
     initial: Layers
     fit: Fit
     evidence: History | WinCounts
 
 
-class Neural(Model):
+class Neural(linear.LinearModel):
     """Scores are θ·φ(x), where φ is a tanh network, trained on the duels together with θ.
 
     The "neural linear" method: widths and samples are those of `Logistic` on the features φ(x),
@@ -48,21 +48,28 @@ class Neural(Model):
     Snoek, "Deep Bayesian Bandits Showdown" (ICLR 2018), with a logistic last layer that all arms
     share in place of a linear regression for each. No regret bound is claimed for it.
 
-    The loss is the summed log-loss + ridge/2·‖θ‖² + anchor/2·‖W − W₀‖², for hidden weights W that
-    were drawn as W₀. Four times while the number of rounds doubles, Adam descends it over all past
-    duels, and θ and V are refitted to the new φ. In between, each duel takes one online Newton
-    step on θ.
+    A layer outputs 2·tanh(Wx + b)/√`hidden`. Each run draws its own weights and biases W₀, all
+    standard normal, and θ starts at 0. The loss is the summed log-loss + ridge/2·‖θ‖² +
+    anchor/2·‖W − W₀‖². Training comes every 8 rounds up to round 64, and then 4 times while the
+    number of rounds doubles. Adam starts afresh on all past duels, θ is refitted by Newton's
+    method, and V is rebuilt from the new φ, so a width can grow at a training. In between, each
+    duel takes one online Newton step on θ.
+
+    On fixed arms it keeps only win counts, and never stops training. Arms without features are
+    one-hot. If there are more of those than `hidden`, widths are too small, so use `Logistic`.
 
     Attributes:
         hidden: Units in each hidden layer.
         depth: Hidden layers.
-        lengthscale: Features are divided by it. Arms should then have a length of about 1 to 3.
+        lengthscale: Features are divided by it. Arms should then have a length of about 1 to 3,
+            or the units saturate. For d standardised features, try √d.
         ridge: The penalty on θ, and the start of V.
         anchor: The pull of the hidden weights toward their first values, which keeps φ varied.
         learning_rate: Adam's, at the first step of a training; it falls linearly to 0.
         steps: Adam steps in a training. With 0, φ stays as it was drawn.
         kept_rounds: On fresh arms, the last training follows this many rounds, and from then on
-            only θ and V learn. So memory and the cost of a round stop growing.
+            only θ and V learn. So memory and the cost of a round stop growing, but whatever the
+            frozen φ cannot express costs a little regret in every round.
     """
 
     hidden: int = static(16)
@@ -86,9 +93,11 @@ class Neural(Model):
         checks.check_integer("kept_rounds", self.kept_rounds, at_least=1)
 
     def init(self, key: jax.Array, spec: Spec) -> NeuralState:
+        """Draws the hidden layers, and starts at θ = 0."""
         return self._start(key, spec, weighted=False)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> NeuralState:
+        """As `init`, for a state whose `update` takes any weight."""
         return self._start(key, spec, weighted=True)
 
     def _start(self, key: jax.Array, spec: Spec, weighted: bool) -> NeuralState:
@@ -99,9 +108,9 @@ class Neural(Model):
         else:
             evidence = History.empty(spec, 2 * spec.dim, min(spec.horizon, self.kept_rounds), None)
             embedded, widths = None, None
-        layers = random_layers(key, spec.dim or spec.n_arms, self.hidden, self.depth)
+        layers = network.random_layers(key, spec.dim or spec.n_arms, self.hidden, self.depth)
         root = jnp.eye(self.hidden) / jnp.sqrt(self.ridge)
-        estimate = Estimate(jnp.zeros(self.hidden), root, root, widths)
+        estimate = linear.Estimate(jnp.zeros(self.hidden), root, root, widths)
         return NeuralState(spec, layers, Fit(layers, estimate, embedded), evidence)
 
     def update(
@@ -112,6 +121,7 @@ class Neural(Model):
         feedback: Feedback,
         weight: ArrayLike = 1,
     ) -> NeuralState:
+        """Stores the query's duels, takes a Newton step on each, and trains if that is due."""
         t, points = jnp.asarray(context.t, jnp.int32), self._points(state.spec, context)
         duels = break_ranks(state.spec, arms, feedback)
         weight = jnp.asarray(weight, float)
@@ -119,10 +129,11 @@ class Neural(Model):
         weighed = duels._replace(counts=weight * duels.counts)
         evidence = state.evidence.add(t, weighed, jnp.vstack(played))
 
-        fit, due = state.fit, _training_is_due(t + 1)
+        spacing = jnp.maximum((t + 1) // _TRAININGS_PER_DOUBLING, _MIN_ROUNDS_BETWEEN_TRAININGS)
+        fit, due = state.fit, linear.is_due(t + 1, spacing)
         loss: FixedArmsLoss | FreshArmsLoss
         if isinstance(evidence, WinCounts):
-            loss, embedded = FixedArmsLoss(evidence, t, points), self._embedded(state, context)
+            loss, embedded = FixedArmsLoss(evidence, t, points), self._features(state, context)
             estimate = fit.estimate._replace(squared_widths=self.squared_widths(state, context))
             fit = Fit(fit.layers, estimate, embedded)
             first, second = embedded[:, duels.first], embedded[:, duels.second]
@@ -131,78 +142,47 @@ class Neural(Model):
             first, second = jnp.split(embedded, 2, axis=1)
             due = (due & (t < self.kept_rounds)) | (t + 1 == self.kept_rounds)
         differences = computed_once((first - second) * duels.counts)
-        estimate = step_online(fit.estimate, embedded, differences, duels.first_score, weight)
+        estimate = linear.step_online(
+            fit.estimate, embedded, differences, duels.first_score, weight
+        )
         fit = fit._replace(estimate=estimate)
         fit = jax.lax.cond(due, lambda: self._train(state.initial, fit, loss), lambda: fit)
         return state._replace(fit=fit, evidence=evidence)
 
-    def scores(self, state: NeuralState, context: Context) -> jax.Array:
-        return matmul(state.fit.estimate.theta, self._embedded(state, context))
-
-    def squared_widths(self, state: NeuralState, context: Context) -> jax.Array:
-        def afresh() -> jax.Array:
-            return gap_norms(state.fit.estimate.design_root, self._embedded(state, context))
-
-        kept = state.fit.estimate.squared_widths
-        return afresh() if kept is None else jax.lax.cond(context.t == 0, afresh, lambda: kept)
-
-    def sample(self, key: jax.Array, state: NeuralState, context: Context) -> jax.Array:
-        theta, root = state.fit.estimate.theta, state.fit.estimate.hessian_root
-        drawn = theta + matmul(root, random.normal(key, theta.shape))
-        return matmul(drawn, self._embedded(state, context))
-
-    def gap_variances(self, state: NeuralState, context: Context, arm: jax.Array) -> jax.Array:
-        whitened = combine_rows(state.fit.estimate.hessian_root, self._embedded(state, context))
-        return squared_norms(whitened - whitened[:, arm, None])
-
-    def squared_widths_from(
-        self, state: NeuralState, context: Context, arm: jax.Array
-    ) -> jax.Array:
-        whitened = combine_rows(state.fit.estimate.design_root, self._embedded(state, context))
-        return squared_norms(whitened - whitened[:, arm, None])
-
     def squared_arm_widths(self, state: NeuralState, context: Context) -> jax.Array:
-        """From the arms' mean: no duel narrows the offset that the biases give to all of φ."""
-        whitened = combine_rows(state.fit.estimate.design_root, self._embedded(state, context))
+        """`[K]` squared widths from the arms' mean φ, of which no duel says anything."""
+        whitened = combine_rows(state.fit.estimate.design_root, self._features(state, context))
         return squared_norms(whitened - jnp.mean(whitened, axis=1, keepdims=True))
 
     def _train(self, initial: Layers, fit: Fit, loss: FixedArmsLoss | FreshArmsLoss) -> Fit:
-        def gradient(network: Network) -> Network:
-            drift = jax.tree.map(jnp.subtract, network.layers, initial)
-            pull = Network(tuple(self.anchor * each for each in drift), self.ridge * network.theta)
-            return jax.tree.map(jnp.add, loss.gradient(network), pull)
+        def gradient(weights: Network) -> Network:
+            drift = jax.tree.map(jnp.subtract, weights.layers, initial)
+            pull = Network(tuple(self.anchor * each for each in drift), self.ridge * weights.theta)
+            return jax.tree.map(jnp.add, loss.gradient(weights), pull)
 
         start = Network(fit.layers, fit.estimate.theta)
-        layers, theta = descend(gradient, start, self.learning_rate, self.steps)
+        layers, theta = network.descend(gradient, start, self.learning_rate, self.steps)
 
         def expand(theta: jax.Array) -> Expansion:
             return loss.expand(layers, theta).plus(expand_ridge(self.ridge, theta))
 
         minimum = minimise(expand, theta)
-        # At θ = 0 the curvature of every duel is ¼.
+        # At θ = 0 every duel has a curvature of ¼, so the Hessian there is ¼·Σ zzᵀ.
         design = 4 * loss.expand(layers, jnp.zeros_like(theta)).hessian
         root = inverse_root(design + self.ridge * jnp.eye(self.hidden))
         embedded = embed(layers, loss.points) if isinstance(loss, FixedArmsLoss) else None
-        widths = None if embedded is None else gap_norms(root, embedded)
-        return Fit(layers, Estimate(minimum.theta, minimum.inverse_root, root, widths), embedded)
+        widths = None if embedded is None else linear.gap_norms(root, embedded)
+        estimate = linear.Estimate(minimum.theta, minimum.inverse_root, root, widths)
+        return Fit(layers, estimate, embedded)
 
-    def _embedded(self, state: NeuralState, context: Context) -> jax.Array:
+    def _features(self, state: NeuralState, context: Context) -> jax.Array:
         """`[hidden, K]` φ of each arm."""
-
-        def afresh() -> jax.Array:
-            return computed_once(embed(state.fit.layers, self._points(state.spec, context)))
-
-        kept = state.fit.embedded
-        # `init` sees no features, so the first update is what fills whatever is kept.
-        return afresh() if kept is None else jax.lax.cond(context.t == 0, afresh, lambda: kept)
+        return linear.stored_or_computed(
+            state.fit.embedded,
+            lambda: computed_once(embed(state.fit.layers, self._points(state.spec, context))),
+            context,
+        )
 
     def _points(self, spec: Spec, context: Context) -> jax.Array:
-        """`[d, K]`, in lengthscales."""
-        features = jnp.eye(spec.n_arms) if context.features is None else context.features
-        return jnp.asarray(features, float).T / self.lengthscale
-
-
-def _training_is_due(n_rounds: jax.Array) -> jax.Array:
-    spacing = jnp.maximum(n_rounds // _TRAININGS_A_DOUBLING, _FIRST_TRAINING)
-    power_of_two = 1 << (31 - jax.lax.clz(spacing))
-    return n_rounds & (power_of_two - 1) == 0
+        """`[d, K]` features, in lengthscales."""
+        return linear.arm_features(spec, context) / self.lengthscale

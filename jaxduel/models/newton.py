@@ -21,9 +21,11 @@ class Expansion(NamedTuple):
 
     @classmethod
     def zero(cls, dim: int) -> "Expansion":
+        """The loss that is 0 everywhere."""
         return cls(jnp.zeros(()), jnp.zeros(dim), jnp.zeros((dim, dim)))
 
     def plus(self, other: "Expansion") -> "Expansion":
+        """The sum of two losses that are expanded at the same θ."""
         return jax.tree.map(jnp.add, self, other)
 
     def moved(self, offset: jax.Array) -> "Expansion":
@@ -34,6 +36,8 @@ class Expansion(NamedTuple):
 
 
 class Minimum(NamedTuple):
+    """Where `minimise` stopped."""
+
     theta: jax.Array
     expansion: Expansion  # at `theta`; its Hessian is from just before the last step
     inverse_root: jax.Array  # of that Hessian
@@ -68,8 +72,8 @@ def minimise(
 ) -> Minimum:
     """Takes Newton steps from `theta`, halving any that raises the loss.
 
-    The last step is the first shorter than `tolerance` in Hessian norm, or lost in rounding. If
-    the loss is not finite at `theta`, the Hessian returned is NaN.
+    It stops after a step that is shorter than `tolerance` in the Hessian's norm, or whose gain is
+    lost in rounding. If the loss is not finite at `theta`, the Hessian returned is NaN.
     """
 
     def try_step(carry: tuple[int, _Search]) -> tuple[int, _Search]:

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core import checks
-from jaxduel.core.contract import Context, Model, Spec, require_duels
+from jaxduel.core.contract import Context, Model
 from jaxduel.core.kernels import combine_rows, computed_once, first_argmax
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.one_model import ModelState, OneModelPolicy
+from jaxduel.policies.contextual.rules import ModelState, OneModelPolicy, best_arm
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 
@@ -16,10 +16,11 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
 class DuelingTS(OneModelPolicy):
     """Duels the best arm of one posterior draw against the arm whose result is least certain.
 
-    The "DTS" of Saha (2021), who takes it from González, Dai, Damianou and Lawrence (2017); not
-    Wu and Liu's Double Thompson Sampling. The second arm maximises the posterior variance of
-    σ(g(second) − g(first)). It only explores, so on fixed arms regret stays linear in T while the
-    recommendation improves.
+    The "DTS" of Saha (2021), who takes it from González, Dai, Damianou and Lawrence (2017), whose
+    text was not at hand. It is not Wu and Liu's Double Thompson Sampling, which is `DoubleTS`. It
+    assumes that arms have scores g, and the logistic link σ. The second arm maximises the
+    posterior variance of σ(g(second) − g(first)). That arm only explores, so on fixed arms regret
+    stays linear in T while the recommendation improves.
 
     Attributes:
         model: Where draws and variances come from.
@@ -30,21 +31,18 @@ class DuelingTS(OneModelPolicy):
     def __post_init__(self) -> None:
         checks.check_instance("model", self.model, Model)
 
-    def init(self, key: jax.Array, spec: Spec) -> ModelState:
-        require_duels(self, spec)
-        return super().init(key, spec)
-
     def select(
         self, key: jax.Array, state: ModelState, context: Context
     ) -> tuple[ModelState, jax.Array]:
-        first = jnp.argmax(self.model.sample(key, state.model, context)).astype(jnp.int32)
+        """The best arm of a draw, and the arm whose chance of beating it varies most."""
+        first = best_arm(self.model.sample(key, state.model, context))
         scores = self.model.scores(state.model, context)
         gap_variances = self.model.gap_variances(state.model, context, first)
-        second = first_argmax(win_probability_variance(scores - scores[first], gap_variances))
+        second = first_argmax(_win_probability_variance(scores - scores[first], gap_variances))
         return state, jnp.stack([first, second])
 
 
-def win_probability_variance(mean: jax.Array, variance: jax.Array) -> jax.Array:
+def _win_probability_variance(mean: jax.Array, variance: jax.Array) -> jax.Array:
     """The variance of σ(x) for `[K]` normal x, by Gauss-Hermite quadrature."""
     nodes, weights = (jnp.asarray(v, float)[:, None] for v in (_NODES, _WEIGHTS / _WEIGHTS.sum()))
     # σ(−x) has the same variance, and a probability near 0 keeps digits that one near 1 loses.

@@ -3,24 +3,32 @@
 from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 
-from jaxduel.core.contract import Context, Model, Spec, require_duels
+from jaxduel.core.contract import Context, Model, Spec
+from jaxduel.core.kernels import max_over_rows
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.one_model import ModelState, OneModelPolicy
-from jaxduel.policies.contextual.pairs import plausible_winners, reaches, widest_pair
-from jaxduel.policies.contextual.rule import ConfidenceRule
+from jaxduel.policies.contextual import rules
 from jaxduel.theory.constants import maxinp_constants, policy_options
 
+_LARGEST_ETA = 1e18  # The theorems' η can be larger, and its square would overflow.
 
-class MaxInP(ConfidenceRule, OneModelPolicy):
+
+class MaxInP(rules.ConfidenceRule, rules.OneModelPolicy):
     """Duels the most uncertain pair among the arms that could still be best.
 
     Algorithm 1 of Saha, "Optimal Algorithms for Stochastic Contextual Preference Bandits"
-    (NeurIPS 2021). With scores g and widths w from the model, the candidates are
-    C = {i : gᵢ − gⱼ + η·wᵢⱼ ≥ 0 for all j}, and it plays the pair in C with the largest wᵢⱼ.
+    (NeurIPS 2021), which assumes linear scores and the logistic link. With scores g and widths w
+    from the model, the promising arms are C = {i : gᵢ − gⱼ + η·wᵢⱼ ≥ 0 for all j}, and it plays
+    the pair in C with the largest wᵢⱼ. A lone promising arm duels itself and teaches nothing, so
+    on fixed arms a small η can lock onto a wrong arm.
 
-    C follows the paper's text; line 6 of its listing would keep every arm. A lone candidate
-    duels itself and teaches nothing, so on fixed arms a small η can lock onto a wrong arm.
+    Departures from the listing:
+
+    - C is the set of the paper's text, with ≥ for its >. Line 6 would keep every arm.
+    - The default model adds a ridge of 1 to the likelihood and to V, since the plain MLE does not
+      exist after d duels. It solves line 5 in every round only if `exact=True`.
+    - The default η and t0 are far below those of Theorem 3, which `from_theory` gives.
 
     Attributes:
         eta: η, the width of the confidence bounds.
@@ -32,18 +40,33 @@ class MaxInP(ConfidenceRule, OneModelPolicy):
 
     @classmethod
     def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
-        """With η and t0 of Theorem 3; `problem` goes to `theory.maxinp_constants`."""
+        """The policy with η and t0 of Theorem 3. Warns if t0 is not below the horizon.
+
+        Args:
+            spec: The problem, from `env.spec(horizon)`.
+            model: Where scores and widths come from.
+            **problem: The options of `theory.maxinp_constants`.
+        """
         return cls(**policy_options(maxinp_constants(spec, **problem), spec), model=model)
 
-    def init(self, key: jax.Array, spec: Spec) -> ModelState:
-        require_duels(self, spec)
-        return super().init(key, spec)
-
     def select(
-        self, key: jax.Array, state: ModelState, context: Context
-    ) -> tuple[ModelState, jax.Array]:
-        scores = self.model.scores(state.model, context)
+        self, key: jax.Array, state: rules.ModelState, context: Context
+    ) -> tuple[rules.ModelState, jax.Array]:
+        """Lines 2 to 7 of the listing; `update` is line 9."""
+        scores = self.model.scores(state.model, context)  # line 5
         squared_widths = self.model.squared_widths(state.model, context)
-        candidates = plausible_winners(scores, squared_widths, self.eta)
-        pair = widest_pair(reaches(squared_widths, candidates), lambda arm: squared_widths[arm])
-        return state, self._unless_warming_up(key, state.spec, context, pair)
+        promising = promising_arms(scores, squared_widths, self.eta)  # line 6
+        pair = rules.widest_pair(squared_widths, promising)  # line 7
+        return state, self._unless_warming_up(key, state.spec, context, pair)  # line 2
+
+
+def promising_arms(scores: jax.Array, squared_widths: jax.Array, eta: float) -> jax.Array:
+    """`bool[K]`: the arms i with gᵢ − gⱼ + η·wᵢⱼ ≥ 0 for all j. The best-scored is always one."""
+    squared_eta = jnp.square(jnp.minimum(eta, _LARGEST_ETA))
+
+    def shortfall(rival_score: jax.Array, rival_widths: jax.Array) -> jax.Array:
+        # Both sides of the test are squared, keeping their signs, to spare K² square roots.
+        lead = rival_score - scores
+        return lead * jnp.abs(lead) - squared_eta * rival_widths
+
+    return max_over_rows(shortfall, scores, squared_widths) <= 0

@@ -2,23 +2,27 @@
 
 import jax
 
-from jaxduel.core.contract import Context, Spec, require_duels
-from jaxduel.policies.contextual.one_model import ModelState, OneModelPolicy
-from jaxduel.policies.contextual.pairs import optimistic_pair
-from jaxduel.policies.contextual.rule import ConfidenceRule
+from jaxduel.core.contract import Context
+from jaxduel.policies.contextual import rules
 
 
-class MaxPairUCB(ConfidenceRule, OneModelPolicy):
-    """Duels the pair whose summed score has the highest optimistic estimate.
+class MaxPairUCB(rules.ConfidenceRule, rules.OneModelPolicy):
+    """Duels the pair whose summed score has the highest upper confidence bound.
 
     The one-layer baseline of Di, Jin, Wu, Zhao, Farnoud and Gu, "Variance-Aware Regret Bounds for
-    Stochastic Contextual Dueling Bandits" (ICLR 2024). It follows the authors' code
-    (github.com/uclaml/VACDB); the paper's text was not at hand. With scores g and widths w from
-    the model, it plays the pair with the largest gᵢ + gⱼ + η·wᵢⱼ, which may be one arm twice.
+    Stochastic Contextual Dueling Bandits" (ICLR 2024), for linear scores and the logistic link. It
+    follows the authors' code (github.com/uclaml/VACDB); the paper's text was not at hand. With
+    scores g and widths w from the model, it plays the pair with the largest gᵢ + gⱼ + η·wᵢⱼ, which
+    may be one arm twice. Such a duel teaches nothing, so on fixed arms a run can lock onto a wrong
+    arm. A larger η makes that rarer.
 
-    The authors' code takes η = 2·√(d·ln T) and a ridge of 0.001, and the first of tied pairs. Here
-    ties break at random, and the better-scored arm comes first. An arm that duels itself teaches
-    nothing, so on fixed arms a small η can lock onto a wrong arm.
+    Departures from that code:
+
+    - It takes η = 2·√(d·ln T), which is 17 at d=10 and T=1,500, and a ridge of 0.001. Our default
+      η had the least regret on `seed=1`, summed over `Linear` with fresh and fixed arms and norms
+      1 and 5, at K=50, d=10 and T=1,500.
+    - It plays the first of tied pairs. Here ties break at random, and the better-scored arm of the
+      pair comes first.
 
     Attributes:
         eta: η, the authors' β: the weight of the width.
@@ -29,14 +33,11 @@ class MaxPairUCB(ConfidenceRule, OneModelPolicy):
     eta: float = 3.0
     explore_rounds: int | None = 0
 
-    def init(self, key: jax.Array, spec: Spec) -> ModelState:
-        require_duels(self, spec)
-        return super().init(key, spec)
-
     def select(
-        self, key: jax.Array, state: ModelState, context: Context
-    ) -> tuple[ModelState, jax.Array]:
+        self, key: jax.Array, state: rules.ModelState, context: Context
+    ) -> tuple[rules.ModelState, jax.Array]:
+        """The pair with the largest gᵢ + gⱼ + η·wᵢⱼ."""
         scores = self.model.scores(state.model, context)
         squared_widths = self.model.squared_widths(state.model, context)
-        pair = optimistic_pair(key, scores, squared_widths, self.eta)
+        pair = rules.optimistic_pair(key, scores, squared_widths, self.eta)
         return state, self._unless_warming_up(key, state.spec, context, pair)

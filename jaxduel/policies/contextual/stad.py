@@ -1,50 +1,201 @@
-"""Stagewise-Adaptive-Duel."""
+"""Stagewise-Adaptive-Duel. Line numbers are those of Algorithm 3 in Saha (2021)."""
 
-from typing import Any, Self
+import abc
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 
-from jaxduel.core.contract import Model, Spec, require_duels
+from jaxduel.core import checks, random
+from jaxduel.core.contract import Context, Feedback, Model, Spec, require_duels
+from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.pairs import best_among
-from jaxduel.policies.contextual.stages import Stage, StagesState, StagewiseRule
+from jaxduel.policies.contextual import rules
+from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
 from jaxduel.theory.constants import policy_options, stad_constants
+
+
+class StagesState(NamedTuple):
+    """The state of Sta'D and Sta'D++."""
+
+    spec: Spec
+    models: Any  # one model state for each stage, stacked
+    stage: jax.Array  # where the last query was chosen, from 1; 0 in the first t0 rounds
+    exploiting: jax.Array  # whether the test of line 11 held there
+
+
+class Stage(NamedTuple):
+    """What the stage that chooses the query knows."""
+
+    survivors: jax.Array  # bool[K], the set Gˢ
+    scores: jax.Array  # [K] g
+    widths_from: Callable[[jax.Array], jax.Array]  # an arm's `[K]` p
+    widest_pair: jax.Array  # int32[2], among the survivors
+    accuracy: jax.Array  # 2⁻ˢ
+    exploiting: jax.Array
+
+
+class _Visit(NamedTuple):
+    """The result of one pass through lines 8 to 21."""
+
+    stage: jax.Array
+    survivors: jax.Array
+    row_maxima: jax.Array  # [K], of the survivors' squared widths
+    exploiting: jax.Array
+    found: jax.Array  # whether this stage chooses the query
+
+
+class StagewiseRule(rules.ConfidenceRule):
+    """All of the listing but the choice of the query, which is where Sta'D and Sta'D++ differ."""
+
+    _: dataclasses.KW_ONLY
+    shared_model: bool = static(False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.check_flag("shared_model", self.shared_model)
+
+    def init(self, key: jax.Array, spec: Spec) -> StagesState:
+        """Starts one model for each stage."""
+        models = init_models(self.model.init, key, spec, 1 if self.shared_model else n_stages(spec))
+        return StagesState(spec, models, jnp.int32(0), jnp.array(False))
+
+    def select(
+        self, key: jax.Array, state: StagesState, context: Context
+    ) -> tuple[StagesState, jax.Array]:
+        """Goes through the stages until one chooses a query."""
+        spec = state.spec
+        models = StageModels(self.model, state.models, spec, context)
+        no, all_arms = jnp.array(False), jnp.ones(spec.n_arms, bool)
+        start = _Visit(jnp.int32(0), all_arms, jnp.zeros(spec.n_arms), no, no)  # line 6
+        visit = partial(self._visit, spec, models)
+        last = models.repeat_until_found(visit, start, n_stages(spec))  # lines 7 to 22
+        query = self._query(spec, self._stage(models, last))
+
+        warming_up = self._warming_up(spec, context)  # line 2
+        arms = jnp.where(warming_up, self._random_query(key, spec), query)
+        exploiting = jnp.where(warming_up, False, last.exploiting)
+        stage = jnp.where(warming_up, 0, last.stage)
+        return state._replace(stage=stage, exploiting=exploiting), arms
+
+    def _visit(self, spec: Spec, models: StageModels, s: Any, previous: _Visit) -> _Visit:
+        scores, accuracy = models.scores(s), 1 / (1 << s)  # lines 8 to 10
+        maxima = rules.row_maxima(models.squared_widths(s), previous.survivors)
+        largest_p = self.eta * jnp.sqrt(jnp.max(maxima))
+        exploiting = largest_p <= spec.horizon**-0.5  # line 11
+        found = exploiting | (largest_p > accuracy)  # or else the test of line 15 holds
+        best_score = jnp.max(jnp.where(previous.survivors, scores, -jnp.inf))
+        stays = found | (scores + accuracy >= best_score)  # lines 16 and 17
+        return _Visit(jnp.int32(s), previous.survivors & stays, maxima, exploiting, found)
+
+    def _stage(self, models: StageModels, last: _Visit) -> Stage:
+        squared_widths_from = partial(models.squared_widths_from, last.stage)
+        return Stage(
+            survivors=last.survivors,
+            widest_pair=rules.widest_pair_by_rows(last.row_maxima, squared_widths_from),
+            scores=models.scores(last.stage),
+            widths_from=lambda arm: self.eta * jnp.sqrt(squared_widths_from(arm)),
+            accuracy=1 / (1 << last.stage),
+            exploiting=last.exploiting,
+        )
+
+    @abc.abstractmethod
+    def _query(self, spec: Spec, stage: Stage) -> jax.Array:
+        """The arms that this stage plays."""
+
+    def _random_query(self, key: jax.Array, spec: Spec) -> jax.Array:
+        """Two different uniform arms. The second also fills any further slots."""
+        pair = random.distinct(key, spec.n_arms, 2)
+        return jnp.pad(pair, (0, spec.subset_size - 2), mode="edge")
+
+    def update(
+        self, state: StagesState, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> StagesState:
+        """Teaches the first t0 queries to every stage, and a later one to the stage it explores."""
+        if self.shared_model:
+            learns = jnp.ones(1, bool)
+        else:
+            explored = (jnp.arange(n_stages(state.spec)) + 1 == state.stage) & ~state.exploiting
+            learns = explored | (state.stage == 0)  # lines 19 and 3
+        models = update_models(self.model, state.models, context, arms, feedback, learns)
+        return state._replace(models=models)
+
+    def absorb(
+        self, state: StagesState, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> StagesState:
+        """Teaches every stage a query that the policy did not choose, as if among the first t0.
+
+        The paper's bound then holds only if the query was chosen without regard to past outcomes.
+        """
+        every_stage = state._replace(stage=jnp.int32(0), exploiting=jnp.array(False))
+        return self.update(every_stage, context, arms, feedback)
+
+    def recommend(self, state: StagesState, context: Context) -> jax.Array:
+        """The best arm of the stage that is surest of the gap between its two best arms."""
+
+        def leader_and_variance(model: Any) -> tuple[jax.Array, jax.Array]:
+            scores = self.model.scores(model, context)
+            leader = rules.best_arm(scores)
+            variances = self.model.gap_variances(model, context, leader)
+            # Copies of the leader are skipped, since even an untrained stage is sure of that gap.
+            return leader, variances[rules.best_arm(scores, among=variances > 0)]
+
+        leaders, variances = jax.vmap(leader_and_variance)(state.models)
+        return leaders[jnp.argmin(variances)]
+
+    def diagnostics(self, state: StagesState) -> dict[str, jax.Array]:
+        """The `"stage"` that chose the query (0 in the first t0 rounds), and `"exploiting"`."""
+        return {"stage": state.stage, "exploiting": state.exploiting}
 
 
 class StaD(StagewiseRule):
     """Eliminates arms in stages, each with a model of its own, and duels where one is unsure.
 
     Algorithm 3 of Saha, "Optimal Algorithms for Stochastic Contextual Preference Bandits"
-    (NeurIPS 2021). Each round starts at stage s = 1 with all arms. With that stage's scores g,
-    and p = η·w over the surviving pairs:
+    (NeurIPS 2021), which assumes linear scores and the logistic link. Every stage learns from the
+    first t0 duels. Each later round starts at stage s = 1 with all arms. With that stage's scores
+    g and widths w, and p = η·w over the surviving pairs:
 
     - If every p ≤ 1/√T, the best-scored arm a duels the b with the highest g(b) + p(b, a), which
       may be a itself. No stage learns from that duel.
     - Else if every p ≤ 2⁻ˢ, arms more than 2⁻ˢ below the best go, and stage s + 1 takes over.
     - Otherwise the widest pair duels, and only stage s learns from it.
 
-    There are ⌈½·log₂ T⌉ stages, and all learn from the first t0 duels.
+    On fixed arms a small η can lock onto a wrong arm. Departures from the listing:
+
+    - There are ⌈½·log₂ T⌉ stages in place of ⌊log T⌋, since no round can pass that one.
+    - Where line 19 allows any pair with p > 2⁻ˢ, it takes the widest.
+    - The default model has a ridge, and refits on a schedule, as in `MaxInP`.
+    - The default η and t0 are far below those of Theorem 5, which `from_theory` gives.
 
     Attributes:
         eta: η, the width of the confidence bounds.
         explore_rounds: t0, the number of uniformly random duels that come first; d by default.
         model: Where each stage's scores and widths come from.
-        shared_model: One model for all stages, which learns from every duel. Not the paper's
-            algorithm, and without its guarantee, but with less regret.
+        shared_model: Give all stages one model, which learns from every duel. This lowers regret,
+            but it is not the paper's algorithm, and the theorem does not cover it.
     """
 
     @classmethod
     def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
-        """With η and t0 of Theorem 5; `problem` goes to `theory.stad_constants`."""
+        """The policy with η and t0 of Theorem 5. Warns if t0 is not below the horizon.
+
+        Args:
+            spec: The problem, from `env.spec(horizon)`.
+            model: Where each stage's scores and widths come from.
+            **problem: The options of `theory.stad_constants`.
+        """
         return cls(**policy_options(stad_constants(spec, **problem), spec), model=model)
 
     def init(self, key: jax.Array, spec: Spec) -> StagesState:
+        """Starts one model for each stage. Refuses queries of more than two arms."""
         require_duels(self, spec)
         return super().init(key, spec)
 
-    def _choose(self, spec: Spec, stage: Stage) -> jax.Array:
-        leader = best_among(stage.scores, stage.survivors)
-        optimistic = stage.scores + stage.widths_from(leader)
-        challenger = best_among(optimistic, stage.survivors)
-        return jnp.where(stage.exploiting, jnp.stack([leader, challenger]), stage.widest)
+    def _query(self, spec: Spec, stage: Stage) -> jax.Array:
+        a = rules.best_arm(stage.scores, among=stage.survivors)  # line 12
+        b = rules.best_arm(stage.scores + stage.widths_from(a), among=stage.survivors)  # line 13
+        return jnp.where(stage.exploiting, jnp.stack([a, b]), stage.widest_pair)  # lines 14 and 19

@@ -1,4 +1,4 @@
-"""Sta'D for subsets."""
+"""Sta'D for subsets. Line numbers are those of Algorithm 4 in Saha (2021)."""
 
 import dataclasses
 from typing import Any, Self
@@ -10,8 +10,8 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Model, Spec
 from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.pairs import best_among
-from jaxduel.policies.contextual.stages import Stage, StagewiseRule
+from jaxduel.policies.contextual.rules import best_arm
+from jaxduel.policies.contextual.stad import Stage, StagewiseRule
 from jaxduel.theory.constants import policy_options, stad_plus_plus_constants
 
 
@@ -19,18 +19,23 @@ class StaDPlusPlus(StagewiseRule):
     """The stages of `StaD`, with queries of up to q arms.
 
     Algorithm 4 of Saha, "Optimal Algorithms for Stochastic Contextual Preference Bandits"
-    (NeurIPS 2021). To exploit, it starts from the best-scored survivor, and adds the survivor b
-    with the highest min over chosen a of g(b) + p(b, a), until there are q or none is left. To
-    explore, it starts from the widest pair, and adds the survivor farthest from those chosen,
-    while all widths p exceed 2⁻ˢ. The stage learns that each ranked arm beat all below it.
+    (NeurIPS 2021), which assumes linear scores and Plackett-Luce feedback. To exploit, it starts
+    from the best-scored survivor, and adds the survivor b with the highest min over chosen a of
+    g(b) + p(b, a), until there are q or none is left. As in the listing, the first t0 queries are
+    pairs. It shares the departures of `StaD`, and has two more:
+
+    - Line 23 explores with any subset whose widths p all exceed 2⁻ˢ. It starts from the widest
+      pair, and adds the survivor farthest from those chosen, for as long as that holds.
+    - Line 25 learns that the winner beat the rest. Where the feedback ranks several arms, each
+      ranked arm beats all below it.
 
     Attributes:
         eta: η, the width of the confidence bounds.
         explore_rounds: t0, the number of uniformly random duels that come first; d by default.
         model: Where each stage's scores and widths come from.
-        shared_model: As in `StaD`.
-        exact_size: Always play q different arms, filling free slots with survivors first, and by
-            estimated score. Regret is then linear in T, since q arms cannot all be best.
+        shared_model: Give all stages one model, as in `StaD`.
+        exact_size: Always play q different arms, as Section 5.2 allows. Free slots go to survivors
+            first, by estimated score. Regret is then linear in T, since q arms cannot all be best.
     """
 
     _: dataclasses.KW_ONLY
@@ -42,32 +47,39 @@ class StaDPlusPlus(StagewiseRule):
 
     @classmethod
     def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
-        """With η and t0 of Theorem 12; `problem` goes to `theory.stad_plus_plus_constants`."""
+        """The policy with η and t0 of Theorem 12. Warns if t0 is not below the horizon.
+
+        Args:
+            spec: The problem, from `env.spec(horizon)`.
+            model: Where each stage's scores and widths come from.
+            **problem: The options of `theory.stad_plus_plus_constants`.
+        """
         return cls(**policy_options(stad_plus_plus_constants(spec, **problem), spec), model=model)
 
-    def _warm_up_query(self, key: jax.Array, spec: Spec) -> jax.Array:
-        if self.exact_size:
-            return random.distinct(key, spec.n_arms, spec.subset_size)
-        return super()._warm_up_query(key, spec)
-
-    def _choose(self, spec: Spec, stage: Stage) -> jax.Array:
+    def _query(self, spec: Spec, stage: Stage) -> jax.Array:
+        """Lines 12 to 17 if the stage exploits, and line 23 if it explores."""
         all_arms = jnp.arange(spec.n_arms)
-        leader = best_among(stage.scores, stage.survivors)
-        first = jnp.where(stage.exploiting, leader, stage.widest[0])
+        leader = best_arm(stage.scores, among=stage.survivors)  # line 12
+        first = jnp.where(stage.exploiting, leader, stage.widest_pair[0])
 
         def add_arm(carry: Any, _: None) -> tuple[Any, jax.Array]:
-            latest, free, nearest = carry
-            free &= all_arms != latest
-            nearest = jnp.minimum(nearest, stage.widths_from(latest))
-            left = free & stage.survivors
-            eligible = left & (stage.exploiting | (nearest > stage.accuracy))
-            priority = jnp.where(stage.exploiting, stage.scores + nearest, nearest)  # lines 14, 23
-            filler = latest
+            latest, unchosen, min_p = carry  # `min_p[b]` is the least p(b, a) over the chosen a
+            unchosen &= all_arms != latest
+            min_p = jnp.minimum(min_p, stage.widths_from(latest))
+            remaining = unchosen & stage.survivors
+            eligible = remaining & (stage.exploiting | (min_p > stage.accuracy))  # line 23
+            priority = jnp.where(stage.exploiting, stage.scores + min_p, min_p)  # line 14
+            filler = latest  # Repeating an arm leaves the slot empty, as line 16 does.
             if self.exact_size:
-                filler = best_among(stage.scores, jnp.where(jnp.any(left), left, free))
-            arm = jnp.where(jnp.any(eligible), best_among(priority, eligible), filler)
-            return (arm, free, nearest), arm
+                filler = best_arm(stage.scores, jnp.where(jnp.any(remaining), remaining, unchosen))
+            arm = jnp.where(jnp.any(eligible), best_arm(priority, among=eligible), filler)
+            return (arm, unchosen, min_p), arm
 
         start = (first, jnp.ones(spec.n_arms, bool), jnp.full(spec.n_arms, jnp.inf, float))
-        _, others = jax.lax.scan(add_arm, start, length=spec.subset_size - 1)
+        _, others = jax.lax.scan(add_arm, start, length=spec.subset_size - 1)  # line 13
         return jnp.concatenate([first[None], others])
+
+    def _random_query(self, key: jax.Array, spec: Spec) -> jax.Array:
+        if self.exact_size:
+            return random.distinct(key, spec.n_arms, spec.subset_size)
+        return super()._random_query(key, spec)

@@ -1,139 +1,91 @@
-"""The stagewise elimination of Sta'D and Sta'D++. Line numbers are those of Algorithm 3."""
+"""One model for each stage, and the loop over the stages, as Sta'D and VACDB use them."""
 
-import abc
-import dataclasses
+import math
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 
-from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Spec
-from jaxduel.core.pytree import static
-from jaxduel.policies.contextual.descent import Stack, n_stages
-from jaxduel.policies.contextual.pairs import best_among, reaches, widest_pair
-from jaxduel.policies.contextual.rule import ConfidenceRule
+from jaxduel.core import random
+from jaxduel.core.contract import Context, Feedback, Model, Spec
+from jaxduel.core.kernels import in_any_run
+
+_Visit = TypeVar("_Visit")  # a pytree with a boolean field `found`
 
 
-class StagesState(NamedTuple):
-    spec: Spec
-    models: Any  # one model state for each stage, stacked
-    stage: jax.Array  # where the last query was chosen, from 1; 0 in the first t0 rounds
-    exploiting: jax.Array  # whether it was chosen by line 11
+def n_stages(spec: Spec) -> int:
+    """⌈½·log₂ T⌉, the first stage s at which 2⁻ˢ is at most 1/√T."""
+    return max(1, math.ceil(math.log2(spec.horizon) / 2))
 
 
-class Stage(NamedTuple):
-    """What the stage that chooses the query knows."""
-
-    survivors: jax.Array  # bool[K], the set Gˢ
-    scores: jax.Array  # [K] g
-    widths_from: Callable[[jax.Array], jax.Array]  # an arm's `[K]` p
-    widest: jax.Array  # int32[2], among the survivors
-    accuracy: jax.Array  # 2⁻ˢ
-    exploiting: jax.Array
+def init_models(init: Callable[..., Any], key: jax.Array, spec: Spec, n_models: int) -> Any:
+    """The states of `n_models` models, stacked along a first axis."""
+    return jax.vmap(init, in_axes=(0, None))(random.fold_in(key, jnp.arange(n_models)), spec)
 
 
-class _Descent(NamedTuple):
-    stage: jax.Array
-    survivors: jax.Array
-    reach: jax.Array
-    exploiting: jax.Array
-    found: jax.Array
+def update_models(
+    model: Model, states: Any, context: Context, arms: jax.Array, feedback: Feedback, weights: Any
+) -> Any:
+    """Teaches a query to each stacked model with its own weight. A weight of 0 teaches nothing."""
+    update = jax.vmap(model.update, in_axes=(0, None, None, None, 0))
+    return update(states, context, arms, feedback, weights)
 
 
-class StagewiseRule(ConfidenceRule):
-    _: dataclasses.KW_ONLY
-    shared_model: bool = static(False)
+class StageModels:
+    """What each stage's model says in one round. Stages count from 1, and may share one model."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.check_flag("shared_model", self.shared_model)
+    def __init__(self, model: Model, states: Any, spec: Spec, context: Context) -> None:
+        self._model, self._states, self._context = model, states, context
+        self._n_models = len(jax.tree.leaves(states)[0])
+        # On fixed arms each model stores its widths. Reading them where they lie is faster than
+        # first copying one stage's state out of the stack.
+        self._fixed_arms = spec.fixed_arms
+        if self._fixed_arms:
+            self._scores = jax.vmap(model.scores, (0, None))(states, context)
+            self._widths = jax.vmap(model.squared_widths, (0, None))(states, context)
 
-    @abc.abstractmethod
-    def _choose(self, spec: Spec, stage: Stage) -> jax.Array:
-        """The query, if the descent ends at this stage."""
+    def scores(self, stage: Any) -> jax.Array:
+        """A stage's `[K]` scores."""
+        if self._fixed_arms:
+            return self._scores[self._index(stage)]
+        return self._model.scores(self._state(stage), self._context)
 
-    def _warm_up_query(self, key: jax.Array, spec: Spec) -> jax.Array:
-        pair = random.distinct(key, spec.n_arms, 2)
-        return jnp.pad(pair, (0, spec.subset_size - 2), mode="edge")
+    def squared_widths(self, stage: Any) -> jax.Array:
+        """A stage's `[K, K]` squared widths."""
+        if self._fixed_arms:
+            return self._widths[self._index(stage)]
+        return self._model.squared_widths(self._state(stage), self._context)
 
-    def init(self, key: jax.Array, spec: Spec) -> StagesState:
-        keys = random.fold_in(key, jnp.arange(1 if self.shared_model else n_stages(spec)))
-        models = jax.vmap(self.model.init, in_axes=(0, None))(keys, spec)
-        return StagesState(spec, models, jnp.int32(0), jnp.array(False))
+    def squared_widths_from(self, stage: Any, arm: jax.Array) -> jax.Array:
+        """One row of `squared_widths`."""
+        if self._fixed_arms:
+            return self._widths[self._index(stage), arm]
+        return self._model.squared_widths_from(self._state(stage), self._context, arm)
 
-    def select(
-        self, key: jax.Array, state: StagesState, context: Context
-    ) -> tuple[StagesState, jax.Array]:
-        spec = state.spec
-        stack = Stack(self.model, state.models, spec, context)
-        end = self._descend(spec, stack)
+    def repeat_until_found(
+        self, visit: Callable[[Any, _Visit], _Visit], start: _Visit, last_stage: int
+    ) -> _Visit:
+        """Calls `visit(stage, previous result)` from stage 1 on, until a result is `found`."""
 
-        def widths_from(arm: jax.Array) -> jax.Array:
-            return self.eta * jnp.sqrt(stack.squared_widths_from(end.stage, arm))
+        def step(stage: Any, previous: Any) -> _Visit:
+            keep_if_found = partial(jnp.where, previous.found)
+            return jax.tree.map(keep_if_found, previous, visit(stage, previous))
 
-        widest = widest_pair(end.reach, partial(stack.squared_widths_from, end.stage))
-        scores, accuracy = stack.scores(end.stage), 1 / (1 << end.stage)
-        stage = Stage(end.survivors, scores, widths_from, widest, accuracy, end.exploiting)
-        warming_up = self._warming_up(spec, context)
-        arms = jnp.where(warming_up, self._warm_up_query(key, spec), self._choose(spec, stage))
-        exploiting = jnp.where(warming_up, False, end.exploiting)
-        return state._replace(
-            stage=jnp.where(warming_up, 0, end.stage), exploiting=exploiting
-        ), arms
+        if self._fixed_arms:
+            # The loop is unrolled, since XLA vectorises a slice only if its index is a constant.
+            return reduce(lambda previous, s: step(s, previous), range(1, last_stage + 1), start)
 
-    def _descend(self, spec: Spec, stack: Stack) -> _Descent:
-        """Lines 6 to 22."""
+        # Computing a stage's widths is costly, so the loop ends once every run of the tile is done.
+        def unfinished(carry: tuple[jax.Array, Any]) -> jax.Array:
+            return (carry[0] <= last_stage) & in_any_run(~carry[1].found)
 
-        def visit(s: Any, above: _Descent) -> _Descent:
-            scores, accuracy = stack.scores(s), 1 / (1 << s)
-            reach = reaches(stack.squared_widths(s), above.survivors)
-            uncertainty = self.eta * jnp.sqrt(jnp.max(reach))
-            exploiting = uncertainty <= spec.horizon**-0.5  # line 11
-            found = exploiting | (uncertainty > accuracy)  # line 18
-            best = jnp.max(jnp.where(above.survivors, scores, -jnp.inf))
-            stays = found | (scores + accuracy >= best)  # line 16
-            return _Descent(jnp.int32(s), above.survivors & stays, reach, exploiting, found)
+        first = (jnp.int32(1), start)
+        return jax.lax.while_loop(unfinished, lambda carry: (carry[0] + 1, step(*carry)), first)[1]
 
-        no, everyone = jnp.array(False), jnp.ones(spec.n_arms, bool)
-        start = _Descent(jnp.int32(0), everyone, jnp.zeros(spec.n_arms), no, no)
-        return stack.descend(visit, start, n_stages(spec))
+    def _state(self, stage: Any) -> Any:
+        return jax.tree.map(lambda stacked: stacked[self._index(stage)], self._states)
 
-    def update(
-        self, state: StagesState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> StagesState:
-        if self.shared_model:
-            learns = jnp.ones(1, bool)
-        else:
-            explored = (jnp.arange(n_stages(state.spec)) + 1 == state.stage) & ~state.exploiting
-            learns = explored | (state.stage == 0)
-        update = jax.vmap(self.model.update, in_axes=(0, None, None, None, 0))
-        return state._replace(models=update(state.models, context, arms, feedback, learns))
-
-    def absorb(
-        self, state: StagesState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> StagesState:
-        """Every stage learns, as from the first t0 duels.
-
-        The paper's bound needs those chosen without regard to earlier outcomes.
-        """
-        every_stage = state._replace(stage=jnp.int32(0), exploiting=jnp.array(False))
-        return self.update(every_stage, context, arms, feedback)
-
-    def recommend(self, state: StagesState, context: Context) -> jax.Array:
-        """The best arm of the stage that is surest of the gap to its own runner-up."""
-
-        def verdict(model: Any) -> tuple[jax.Array, jax.Array]:
-            scores = self.model.scores(model, context)
-            leader = jnp.argmax(scores).astype(jnp.int32)
-            variances = self.model.gap_variances(model, context, leader)
-            # A copy of the leader is no runner-up: even an untrained stage is sure of that gap.
-            return leader, variances[best_among(scores, variances > 0)]
-
-        leaders, doubts = jax.vmap(verdict)(state.models)
-        return leaders[jnp.argmin(doubts)]
-
-    def diagnostics(self, state: StagesState) -> dict[str, jax.Array]:
-        return {"stage": state.stage, "exploiting": state.exploiting}
+    def _index(self, stage: Any) -> Any:
+        return 0 if self._n_models == 1 else stage - 1

@@ -1,4 +1,8 @@
-"""Variance-Aware Contextual Dueling Bandit."""
+"""Variance-Aware Contextual Dueling Bandit.
+
+Layer ℓ's model holds 4^ℓ·Σ in place of Σ, so that all layers can start from the same ridge. So it
+weighs a duel by 4^ℓ·w², its widths are 2^−ℓ·‖z‖, and the radius that goes with them is 2^ℓ·β.
+"""
 
 import dataclasses
 import math
@@ -7,57 +11,63 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxduel.core import checks, random
+from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.descent import Stack, n_stages
-from jaxduel.policies.contextual.pairs import best_among, optimistic_pair, reaches
+from jaxduel.policies.contextual.rules import best_arm, optimistic_pair, row_maxima
+from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
 
 _ETA = 0.5
-_MAX_LAYERS = 16  # layer ℓ needs some 4^ℓ duels, and no horizon reaches 4¹⁶
+_MAX_LAYERS = 16  # Layer ℓ needs some 4^ℓ duels, and no horizon is as long as 4¹⁶.
 
 
 class VACDBState(NamedTuple):
+    """The state of VACDB. The last three fields describe the duel that `select` last chose."""
+
     spec: Spec
     models: Any  # one model state for each layer, stacked
     n_duels: jax.Array  # int32[L] |Ψ|
     variances: jax.Array  # [L] Var
-    # Of the last duel chosen:
     layer: jax.Array  # ℓ, from 1
     squared_weight: jax.Array  # w², or 0 if it exploits
     predicted: jax.Array  # the layer's probability that the first arm wins
 
 
-class _Descent(NamedTuple):
+class _Visit(NamedTuple):
+    """The result of one pass through the three cases."""
+
     layer: jax.Array
     survivors: jax.Array  # bool[K]
-    leader: jax.Array  # of the deepest layer that was sure enough to rank them
+    leader: jax.Array  # the arm to recommend
     exploiting: jax.Array
-    found: jax.Array
+    found: jax.Array  # whether this layer chooses the duel
 
 
 class VACDB(Policy):
     """Eliminates arms in layers, by a margin that shrinks where duels are nearly deterministic.
 
     Algorithm 1 of Di, Jin, Wu, Zhao, Farnoud and Gu, "Variance-Aware Regret Bounds for Stochastic
-    Contextual Dueling Bandits" (ICLR 2024). The paper's text was not at hand: it is adapted from
-    the authors' code (github.com/uclaml/VACDB, suplin.py), with the departures below. Layer ℓ has a
-    model of its own, with scores g and Σ = 4^−ℓ·I + Σ w²·zzᵀ. A round starts at ℓ = 1 with all
-    arms. Over the surviving pairs z:
+    Contextual Dueling Bandits" (ICLR 2024), for linear scores and the logistic link. The paper's
+    text was not at hand: it is adapted from the authors' code (github.com/uclaml/VACDB,
+    suplin.py). Layer ℓ has a model of its own, with scores g and Σ = 4^−ℓ·I + ∑ w²·zzᵀ, where z is
+    the difference of a pair's features. A round starts at ℓ = 1 with all arms. Over the surviving
+    pairs, in the norm of Σ⁻¹:
 
-    - If every ‖z‖ ≤ α = 2^−L, in the norm of Σ⁻¹, it plays the pair with the largest
-      gᵢ + gⱼ + β·‖z‖, which may be one arm twice. No layer learns from that duel.
-    - Else if every ‖z‖ ≤ 2^−ℓ, arms more than 2^−ℓ·β below the best go, and ℓ + 1 takes over.
-    - Otherwise the widest pair duels, and only layer ℓ learns from it, with w = 2^−ℓ/‖z‖.
+    1. If every ‖z‖ ≤ α = 2^−L, it plays the pair with the largest gᵢ + gⱼ + β·‖z‖, which may be
+       one arm twice. No layer learns from that duel.
+    2. Else if every ‖z‖ ≤ 2^−ℓ, arms more than 2^−ℓ·β below the best go, and ℓ + 1 takes over.
+    3. Otherwise the widest pair duels, and only layer ℓ learns from it, with w = 2^−ℓ/‖z‖.
 
-    The radius is β = 2^−ℓ·(η·√Var + 2), where Var is the layer's Σ w²·(outcome − prediction)².
+    The radius is β = 2^−ℓ·(η·√Var + 2), where Var is the layer's ∑ w²·(outcome − prediction)².
+    Ties break at random. Layer ℓ needs several times d·4^ℓ duels, so the policy is slow to start.
 
     On fixed arms a finished layer never learns again, so an arm that it drops is gone for good. The
     default η often drops the best: at K=12, d=4 and ‖θ‖=1, the first two layers did in 10 of 40
-    runs, against 1 of 40 at η=2. Ties break at random.
+    runs, against 1 of 40 at η=2. Still, it had the least regret on `seed=1` at that size and
+    T=16,000, summed over `Linear` with fresh and fixed arms and norms 1 and 5.
 
-    Departures from that code:
+    Departures from the authors' code:
 
     - It runs a constant radius. Ours is modelled on one that it defines and leaves switched off,
       with η for the constants and logarithms.
@@ -72,7 +82,7 @@ class VACDB(Policy):
     Attributes:
         eta: η, the width of the confidence bounds.
         model: Where each layer's scores and widths come from. It needs `init_weighted`.
-        n_layers: L; ⌈½·log₂ T⌉ by default, since layer ℓ needs some 4^ℓ duels to learn.
+        n_layers: L; ⌈½·log₂ T⌉ by default, since no deeper layer could finish.
         kappa: κ, the link's least slope. Given this in place of η, β is the theory's radius at
             δ = 1/T, which eliminates nothing at practical horizons.
     """
@@ -94,90 +104,93 @@ class VACDB(Policy):
                 raise ValueError("give eta or kappa, not both: each sets the radius")
 
     def init(self, key: jax.Array, spec: Spec) -> VACDBState:
+        """Starts one model for each layer. Refuses queries of more than two arms."""
         require_duels(self, spec)
         n_layers = self.n_layers or n_stages(spec)
-        keys = random.fold_in(key, jnp.arange(n_layers))
-        models = jax.vmap(self.model.init_weighted, in_axes=(0, None))(keys, spec)
+        models = init_models(self.model.init_weighted, key, spec, n_layers)
         n_duels, zero = jnp.zeros(n_layers, jnp.int32), jnp.zeros(())
         return VACDBState(spec, models, n_duels, jnp.zeros(n_layers), jnp.int32(1), zero, zero)
 
     def select(
         self, key: jax.Array, state: VACDBState, context: Context
     ) -> tuple[VACDBState, jax.Array]:
-        stack, radii = self._read_layers(state, context)
-        end = _descend(state.spec, stack, radii)
-        scores, squared_widths = stack.scores(end.layer), stack.squared_widths(end.layer)
-        radius = radii[end.layer - 1]
-        # Without the scores, the most optimistic pair is the widest.
-        counted = jnp.where(end.survivors, end.exploiting * scores, -jnp.inf)
-        arms = optimistic_pair(key, counted, squared_widths, jnp.where(end.exploiting, radius, 1))
-        squared_weight = _powers_of_four(state)[end.layer - 1] ** -2 / squared_widths[*arms]
+        """Goes through the layers until one chooses a duel, by case 1 or 3."""
+        models = StageModels(self.model, state.models, state.spec, context)
+        radii = self._radii(state, context)
+        last = _eliminate(state.spec, models, radii)
+        scores, squared_widths = models.scores(last.layer), models.squared_widths(last.layer)
+        arms = _pair(key, last, scores, squared_widths, radii[last.layer - 1])
+        squared_weight = _powers_of_four(state)[last.layer - 1] ** -2 / squared_widths[*arms]
         return state._replace(
-            layer=end.layer,
-            squared_weight=jnp.where(end.exploiting, 0, squared_weight),
+            layer=last.layer,
+            squared_weight=jnp.where(last.exploiting, 0, squared_weight),
             predicted=jax.nn.sigmoid(scores[arms[0]] - scores[arms[1]]),
         ), arms
 
     def update(
         self, state: VACDBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> VACDBState:
+        """Adds an exploring duel, with weight w², to its layer's model and Var."""
         chosen = jnp.arange(len(state.n_duels)) + 1 == state.layer
         squared_weights = chosen * state.squared_weight
-        weights = _powers_of_four(state) * squared_weights
-        update = jax.vmap(self.model.update, in_axes=(0, None, None, None, 0))
+        model_weights = _powers_of_four(state) * squared_weights
         squared_error = jnp.square(feedback.first_score - state.predicted)
         return state._replace(
-            models=update(state.models, context, arms, feedback, weights),
+            models=update_models(self.model, state.models, context, arms, feedback, model_weights),
             n_duels=state.n_duels + (squared_weights > 0),
             variances=state.variances + squared_weights * squared_error,
         )
 
     def recommend(self, state: VACDBState, context: Context) -> jax.Array:
         """The best survivor of the deepest layer that is sure of its gaps, or else of layer 1."""
-        return _descend(state.spec, *self._read_layers(state, context)).leader
+        models = StageModels(self.model, state.models, state.spec, context)
+        return _eliminate(state.spec, models, self._radii(state, context)).leader
 
     def diagnostics(self, state: VACDBState) -> dict[str, jax.Array]:
-        return {
-            "layer": state.layer,
-            "exploiting": state.squared_weight == 0,
-            "variances": state.variances,
-        }
-
-    def _read_layers(self, state: VACDBState, context: Context) -> tuple[Stack, jax.Array]:
-        """The layers' models, and each one's 2^ℓ·β.
-
-        A model holds 4^ℓ·Σ, so that all layers start from one ridge. Its widths are 2^−ℓ·‖z‖.
-        """
-        return Stack(self.model, state.models, state.spec, context), self._radii(state, context)
+        """The `"layer"` that chose the duel, `"exploiting"`, and the layers' `"variances"`."""
+        exploiting = state.squared_weight == 0
+        return {"layer": state.layer, "exploiting": exploiting, "variances": state.variances}
 
     def _radii(self, state: VACDBState, context: Context) -> jax.Array:
+        """`[L]` 2^ℓ·β."""
         if self.kappa is None:
             return self.eta * jnp.sqrt(state.variances) + 2
         log_union = math.log(4 * len(state.n_duels) * state.spec.horizon)
         log_now, log_next = (log_union + 2 * jnp.log(context.t + step) for step in (1.0, 2.0))
-        # 2^ℓ ≥ 64·(L_μ/κ)·√log, squared; the logistic link has L_μ = ¼.
+        # This is the test 2^ℓ ≥ 64·(L_μ/κ)·√log, squared. The logistic link has L_μ = ¼.
         trusted = _powers_of_four(state) >= (16 / self.kappa) ** 2 * log_next
         variances = jnp.where(trusted, state.variances, state.n_duels)
         spread = 16 * jnp.sqrt((8 * variances + 18 * log_next) * log_now) + 6 * log_now
         return spread / self.kappa + 2
 
 
-def _descend(spec: Spec, stack: Stack, radii: jax.Array) -> _Descent:
-    """The three cases."""
+def _eliminate(spec: Spec, models: StageModels, radii: jax.Array) -> _Visit:
+    """Applies case 2, layer after layer, until case 1 or 3 holds."""
+    n_layers = len(radii)
 
-    def visit(layer: Any, above: _Descent) -> _Descent:
-        scores, accuracy = stack.scores(layer), 1 / (1 << layer)
-        reach = reaches(stack.squared_widths(layer), above.survivors)
-        widest = jnp.sqrt(jnp.max(reach)) / accuracy
-        exploiting, exploring = widest <= 2.0 ** -len(radii), widest > accuracy
+    def visit(layer: Any, previous: _Visit) -> _Visit:
+        scores, accuracy = models.scores(layer), 1 / (1 << layer)
+        maxima = row_maxima(models.squared_widths(layer), previous.survivors)
+        largest_norm = jnp.sqrt(jnp.max(maxima)) / accuracy
+        exploiting = largest_norm <= 2.0**-n_layers  # case 1
+        exploring = largest_norm > accuracy  # case 3
         found = exploiting | exploring
-        best = best_among(scores, above.survivors)
-        stays = found | (scores >= scores[best] - accuracy**2 * radii[layer - 1])
-        leader = jnp.where(exploring & (layer > 1), above.leader, best)
-        return _Descent(jnp.int32(layer), above.survivors & stays, leader, exploiting, found)
+        best = best_arm(scores, among=previous.survivors)
+        stays = found | (scores >= scores[best] - accuracy**2 * radii[layer - 1])  # case 2
+        leader = jnp.where(exploring & (layer > 1), previous.leader, best)
+        return _Visit(jnp.int32(layer), previous.survivors & stays, leader, exploiting, found)
 
-    no, everyone, zero = jnp.array(False), jnp.ones(spec.n_arms, bool), jnp.int32(0)
-    return stack.descend(visit, _Descent(zero, everyone, zero, no, no), len(radii))
+    no, all_arms, zero = jnp.array(False), jnp.ones(spec.n_arms, bool), jnp.int32(0)
+    return models.repeat_until_found(visit, _Visit(zero, all_arms, zero, no, no), n_layers)
+
+
+def _pair(
+    key: jax.Array, last: _Visit, scores: jax.Array, squared_widths: jax.Array, radius: jax.Array
+) -> jax.Array:
+    """The most optimistic pair of survivors in case 1, and the widest in case 3."""
+    # One search serves both: where every score is 0, the most optimistic pair is the widest.
+    scores = jnp.where(last.survivors, last.exploiting * scores, -jnp.inf)
+    return optimistic_pair(key, scores, squared_widths, jnp.where(last.exploiting, radius, 1))
 
 
 def _powers_of_four(state: VACDBState) -> jax.Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.policies.contextual.pairs import plausible_winners
+from jaxduel.policies.contextual.maxinp import promising_arms
 from tests.policies.contextual.recorded import recorded
 from tests.reference.logistic import LogisticModel
 from tests.reference.maxinp import choose_pair
@@ -103,4 +103,4 @@ def test_beats_uniform_on_real_queries(real_data):
 
 
 def test_an_eta_whose_square_overflows_keeps_every_arm():
-    assert plausible_winners(jnp.arange(3.0), 1 - jnp.eye(3), jnp.float32(4e19)).all()
+    assert promising_arms(jnp.arange(3.0), 1 - jnp.eye(3), jnp.float32(4e19)).all()

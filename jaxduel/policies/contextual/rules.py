@@ -1,0 +1,118 @@
+"""What the selection rules share: their base classes, and their searches over pairs of arms."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxduel.core import checks, random
+from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
+from jaxduel.core.kernels import computed_once, first_argmax, max_over_rows
+from jaxduel.models.logistic import Logistic
+from jaxduel.policies.finite.choice import random_argmax
+
+
+class ModelState(NamedTuple):
+    """The state of a `OneModelPolicy`."""
+
+    spec: Spec
+    model: Any
+
+
+class OneModelPolicy(Policy):
+    """A pairwise policy whose `model` learns from every duel. A subclass needs only `select`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def model(self) -> Model: ...
+
+    def init(self, key: jax.Array, spec: Spec) -> ModelState:
+        """Starts the model. Refuses queries of more than two arms."""
+        require_duels(self, spec)
+        return ModelState(spec, self.model.init(key, spec))
+
+    def update(
+        self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> ModelState:
+        """Adds the duel to the model, which updates its estimate and V."""
+        return state._replace(model=self.model.update(state.model, context, arms, feedback))
+
+    def absorb(
+        self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> ModelState:
+        """Learns from a duel that it did not choose, as from one that it did."""
+        return self.update(state, context, arms, feedback)
+
+    def recommend(self, state: ModelState, context: Context) -> jax.Array:
+        """The arm with the highest estimated score."""
+        return best_arm(self.model.scores(state.model, context))
+
+
+class ConfidenceRule(Policy):
+    """A policy that starts with t0 random duels, and then uses confidence bounds of η widths."""
+
+    eta: float = 1.0
+    explore_rounds: int | None = None
+    model: Model = Logistic()
+
+    def __post_init__(self) -> None:
+        checks.check_number("eta", self.eta, at_least=0)
+        if self.explore_rounds is not None:
+            checks.check_integer("explore_rounds", self.explore_rounds, at_least=0)
+        checks.check_instance("model", self.model, Model)
+
+    def _t0(self, spec: Spec) -> int:
+        return (spec.dim or spec.n_arms) if self.explore_rounds is None else self.explore_rounds
+
+    def _warming_up(self, spec: Spec, context: Context) -> jax.Array:
+        """Whether this is one of the first t0 rounds."""
+        return context.t < self._t0(spec)
+
+    def _unless_warming_up(
+        self, key: jax.Array, spec: Spec, context: Context, pair: jax.Array
+    ) -> jax.Array:
+        """Two different random arms in the first t0 rounds, and `pair` from then on."""
+        # A round plays only one of the two pairs, so both may be drawn from the same key.
+        random_pair = random.distinct(key, spec.n_arms, 2)
+        return jnp.where(self._warming_up(spec, context), random_pair, pair)
+
+
+def best_arm(values: jax.Array, among: jax.Array | None = None) -> jax.Array:
+    """The first arm with the largest value along the last axis, within a mask if one is given."""
+    values = values if among is None else jnp.where(among, values, -jnp.inf)
+    return jnp.argmax(values, axis=-1).astype(jnp.int32)
+
+
+def widest_pair(squared_widths: jax.Array, among: jax.Array) -> jax.Array:
+    """The pair of a mask with the largest width, lower index first. A lone arm comes twice."""
+    return widest_pair_by_rows(row_maxima(squared_widths, among), lambda arm: squared_widths[arm])
+
+
+def row_maxima(squared_widths: jax.Array, among: jax.Array) -> jax.Array:
+    """`[K]` each arm's largest squared width to the arms of a mask, or -1 if it is outside it."""
+    maxima = max_over_rows(jnp.multiply, among.astype(float), squared_widths)
+    return computed_once(jnp.where(among, maxima, -1))
+
+
+def widest_pair_by_rows(maxima: jax.Array, row: Callable[[jax.Array], jax.Array]) -> jax.Array:
+    """`widest_pair`, from the `row_maxima` and a function that gives one arm's squared widths."""
+    first = first_argmax(maxima)
+    second = best_arm(row(first), among=maxima >= 0)
+    return jnp.stack([jnp.minimum(first, second), jnp.maximum(first, second)])
+
+
+def optimistic_pair(
+    key: jax.Array, scores: jax.Array, squared_widths: jax.Array, eta: jax.Array | float
+) -> jax.Array:
+    """The pair with the largest gᵢ + gⱼ + η·wᵢⱼ, the better-scored first. Ties break at random."""
+
+    def upper_bound(score: jax.Array, squared_width: jax.Array) -> jax.Array:
+        return score + eta * jnp.sqrt(squared_width)
+
+    tie_breaks = random.words(key, 2)
+    one = random_argmax(tie_breaks[0], scores + max_over_rows(upper_bound, scores, squared_widths))
+    other = random_argmax(tie_breaks[1], upper_bound(scores, squared_widths[one]))
+    pair = jnp.stack([one, other])
+    return jnp.where(scores[one] >= scores[other], pair, pair[::-1])
