@@ -1,7 +1,7 @@
 """What the selection rules share: their base classes, and their searches over pairs of arms."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,33 +21,32 @@ class ModelState(NamedTuple):
 
 
 class OneModelPolicy(Policy):
-    """A pairwise policy whose `model` learns from every duel. A subclass needs only `select`."""
+    """A policy whose `model` learns from every query. A subclass needs only `select`."""
 
-    if TYPE_CHECKING:
-
-        @property
-        def model(self) -> Model: ...
+    @property
+    def _model(self) -> Any:
+        return self.model  # type: ignore[attr-defined]
 
     def init(self, key: jax.Array, spec: Spec) -> ModelState:
         """Starts the model. Refuses queries of more than two arms."""
         require_duels(self, spec)
-        return ModelState(spec, self.model.init(key, spec))
+        return ModelState(spec, self._model.init(key, spec))
 
     def update(
         self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> ModelState:
-        """Adds the duel to the model, which updates its estimate and V."""
-        return state._replace(model=self.model.update(state.model, context, arms, feedback))
+        """Teaches the query to the model."""
+        return state._replace(model=self._model.update(state.model, context, arms, feedback))
 
     def absorb(
         self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> ModelState:
-        """Learns from a duel that it did not choose, as from one that it did."""
+        """Learns from a query that it did not choose, as from one that it did."""
         return self.update(state, context, arms, feedback)
 
     def recommend(self, state: ModelState, context: Context) -> jax.Array:
         """The arm with the highest estimated score."""
-        return best_arm(self.model.scores(state.model, context))
+        return best_arm(self._model.scores(state.model, context))
 
 
 class ConfidenceRule(Policy):

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.beta import beta
-from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec
+from jaxduel.core.contract import Context, Feedback, Model, Spec
 from jaxduel.core.subsets import break_ranks
-from jaxduel.policies.contextual.rules import ModelState, best_arm
+from jaxduel.policies.contextual.rules import ModelState, OneModelPolicy, best_arm
 
 _LEARNING_RATE = 3.5
 
 
-class SelfSparring(Policy):
+class SelfSparring(OneModelPolicy):
     """Fills each of the q slots by its own Thompson draw from one shared posterior.
 
     From Sui, Zhuang, Burdick and Yue, "Multi-dueling Bandits with Dependent Arms" (UAI 2017), as
@@ -39,22 +39,16 @@ class SelfSparring(Policy):
                 raise ValueError("learning_rate weighs the Beta posterior, and a model has none")
 
     def init(self, key: jax.Array, spec: Spec) -> ModelState:
-        """Starts from the prior."""
-        return ModelState(spec, self._posterior.init(key, spec))
+        """Starts from the prior. Any q is allowed."""
+        return ModelState(spec, self._model.init(key, spec))
 
     def select(
         self, key: jax.Array, state: ModelState, context: Context
     ) -> tuple[ModelState, jax.Array]:
         """For each slot, the best arm of an independent draw from the posterior."""
         slot_keys = random.fold_in(key, jnp.arange(state.spec.subset_size))
-        draws = jax.vmap(lambda k: self._posterior.sample(k, state.model, context))(slot_keys)
+        draws = jax.vmap(lambda k: self._model.sample(k, state.model, context))(slot_keys)
         return state, best_arm(draws)
-
-    def update(
-        self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> ModelState:
-        """Adds the query's duels to the posterior, each ranked arm beating all below it."""
-        return state._replace(model=self._posterior.update(state.model, context, arms, feedback))
 
     def absorb(
         self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
@@ -67,12 +61,8 @@ class SelfSparring(Policy):
             )
         return self.update(state, context, arms, feedback)
 
-    def recommend(self, state: ModelState, context: Context) -> jax.Array:
-        """The arm with the highest posterior mean."""
-        return best_arm(self._posterior.scores(state.model, context))
-
     @property
-    def _posterior(self) -> "Model | _IndependentBetas":
+    def _model(self) -> "Model | _IndependentBetas":
         return _IndependentBetas(self.learning_rate) if self.model is None else self.model
 
 
