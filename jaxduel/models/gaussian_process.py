@@ -81,7 +81,6 @@ class GaussianProcess(Model):
         return self._start(key, spec, self._logistic.init)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
-        """As `init`, for a state whose `update` takes any weight."""
         return self._start(key, spec, self._logistic.init_weighted)
 
     def _start(
@@ -119,7 +118,6 @@ class GaussianProcess(Model):
         return self._logistic.scores(state.logistic, self._project(state, context))
 
     def squared_widths(self, state: GaussianProcessState, context: Context) -> jax.Array:
-        """`[K, K]` squared widths of the gaps."""
         return self._logistic.squared_widths(state.logistic, self._kernel_context(state, context))
 
     def sample(self, key: jax.Array, state: GaussianProcessState, context: Context) -> jax.Array:
@@ -136,7 +134,6 @@ class GaussianProcess(Model):
     def squared_widths_from(
         self, state: GaussianProcessState, context: Context, arm: jax.Array
     ) -> jax.Array:
-        """`[K]`, one row of `squared_widths`."""
         context = self._kernel_context(state, context)
         return self._logistic.squared_widths_from(state.logistic, context, arm)
 

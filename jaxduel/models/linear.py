@@ -53,7 +53,6 @@ class LinearModel(Model):
         return _gap_norms_from(state.fit.estimate.hessian_root, self._features(state, context), arm)
 
     def squared_widths_from(self, state: Any, context: Context, arm: jax.Array) -> jax.Array:
-        """`[K]`, one row of `squared_widths`."""
         return _gap_norms_from(state.fit.estimate.design_root, self._features(state, context), arm)
 
 

@@ -88,7 +88,6 @@ class Logistic(linear.LinearModel):
         return self._start(spec, weighted=False)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> LogisticState:
-        """As `init`, for a state whose `update` takes any weight."""
         return WeightedState(*self._start(spec, weighted=True))
 
     def _start(self, spec: Spec, weighted: bool) -> LogisticState:
@@ -145,7 +144,6 @@ class Logistic(linear.LinearModel):
     def squared_widths_from(
         self, state: LogisticState, context: Context, arm: jax.Array
     ) -> jax.Array:
-        """`[K]`, one row of `squared_widths`."""
         if state.fit.estimate.squared_widths is not None:
             return self.squared_widths(state, context)[arm]
         return super().squared_widths_from(state, context, arm)

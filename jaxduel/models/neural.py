@@ -97,7 +97,6 @@ class Neural(linear.LinearModel):
         return self._start(key, spec, weighted=False)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> NeuralState:
-        """As `init`, for a state whose `update` takes any weight."""
         return self._start(key, spec, weighted=True)
 
     def _start(self, key: jax.Array, spec: Spec, weighted: bool) -> NeuralState:

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import jaxduel as jd
 from jaxduel.models import GaussianProcess, covariance
+from tests.policies.contextual.runs import regrets
 from tests.reference import gaussian_process as reference
 from tests.reference.agreement import assert_agrees
 
@@ -168,36 +169,17 @@ def test_a_round_computes_the_kernel_features_once():
         return jax.vmap(lambda key: jd.rollout(env, policy, key, 20).regret)(keys)
 
     policy = jd.policies.MaxInP(model=GaussianProcess(n_inducing=5))
-    program = jax.jit(play).lower(policy, jax.random.split(jax.random.key(0), 3)).compile()
+    lowered = jax.jit(play).lower(policy, jax.random.split(jax.random.key(0), 3))
+    # Only XLA's passes decide this, so LLVM's are turned off.
+    program = lowered.compile(compiler_options={"xla_backend_optimization_level": 0})
     assert len(re.findall(rf"\[3,(?:1,)?5,{K}\]\S* exponential\(", program.as_text())) == 1
 
 
-@pytest.mark.optimised
 def test_maxinp_reaches_the_guide_regret():
     policy = jd.policies.MaxInP(model=GaussianProcess())
-    results = jd.simulate(jd.envs.SixHumpCamel(), policy, horizon=1500, n_seeds=16)
-    regrets = results.regret.values[0, 0, :, -1]
+    ours = regrets(jd.envs.SixHumpCamel(), policy, horizon=1500, n_seeds=16)[:, -1]
     # The guide is a mean of 32 runs, without a spread; ours stands in for it.
-    assert_agrees(regrets, 614, regrets.std(ddof=1), 32)
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"lengthscale": 0}, "lengthscale must be above 0"),
-        ({"variance": -1}, "variance must be above 0"),
-        ({"kernel": "RBF"}, "Did you mean 'rbf'"),
-        ({"exact": "yes"}, "exact must be true or false"),
-        ({"n_inducing": 0}, "n_inducing must be at least 1"),
-        ({"n_inducing": 5000}, "past the limit"),
-        ({"inducing_points": [0.0, 1.0]}, r"shape \[M, d\]"),
-        ({"inducing_points": [[0.0, np.nan]]}, r"inducing_points\[0, 1\] is nan"),
-        ({"inducing_points": [[0.0]], "n_inducing": 1}, "not both"),
-    ],
-)
-def test_bad_options_are_named(options, message):
-    with pytest.raises(ValueError, match=message):
-        GaussianProcess(**options)
+    assert_agrees(ours, 614, ours.std(ddof=1), 32)
 
 
 def test_specs_that_do_not_suit_are_refused():

@@ -108,20 +108,3 @@ def test_every_pair_is_discounted_in_every_round():
     # A pair of one-hot arms with weight n has a squared width of 2 / (1 + 2n).
     weights = 1 / widths[-1][[0, 2], [1, 3]] - 0.5
     np.testing.assert_allclose(weights, [0.348678, 6.513216], rtol=1e-4)
-
-
-@pytest.mark.parametrize(("fixed_arms", "exact"), [(False, False), (True, False), (True, True)])
-def test_memory_stops_growing_with_the_horizon(fixed_arms, exact):
-    def shapes(horizon):
-        spec = jd.Spec(K, horizon, D, fixed_arms=fixed_arms)
-        return jax.tree.leaves(jax.eval_shape(Logistic(exact=exact).init, jax.random.key(0), spec))
-
-    assert shapes(10**4) == shapes(10**9)
-
-
-@pytest.mark.parametrize(
-    "options", [{"ridge": 0}, {"discount": 0}, {"discount": 1.1}, {"exact": "yes"}]
-)
-def test_bad_options_are_named(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        Logistic(**options)

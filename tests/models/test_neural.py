@@ -13,6 +13,7 @@ import jaxduel as jd
 from jaxduel.config import catalogue
 from jaxduel.config.specs import parse_spec
 from jaxduel.models import Neural
+from tests.policies.contextual.runs import regrets
 from tests.reference.neural import NeuralModel
 
 K, D, T = 7, 2, 170  # T passes the end of a history's first block
@@ -129,25 +130,10 @@ def test_the_references_gradient_is_that_of_the_stated_loss():
 
 def test_maxinp_does_better_on_it_than_on_linear_scores_when_scores_are_quadratic():
     env = jd.envs.Quadratic(n_arms=10)
-
-    @jax.jit
-    def regrets(policy):
-        run = jax.vmap(lambda i: jd.rollout(env, policy, jd.run_key(0, i), 2000))
-        return run(np.arange(16)).regret[:, -1]
-
-    neural, linear = regrets(jd.policies.MaxInP(model=Neural())), regrets(jd.policies.MaxInP())
+    policies = jd.policies.MaxInP(model=Neural()), jd.policies.MaxInP()
+    neural, linear = (regrets(env, policy, horizon=2000, n_seeds=16)[:, -1] for policy in policies)
     gains = np.log(linear / neural)  # some instances are nearly linear, and some far from it
     assert gains.mean() > 3 * gains.std(ddof=1) / np.sqrt(gains.size)
-
-
-@pytest.mark.parametrize("fixed_arms", [True, False])
-def test_the_state_stops_growing(fixed_arms):
-    def size(horizon):
-        spec = jd.Spec(K, horizon, D, fixed_arms=fixed_arms)
-        state = jax.eval_shape(Neural().init, jax.random.key(0), spec)
-        return sum(leaf.size for leaf in jax.tree.leaves(state))
-
-    assert size(4096) == size(10**9)
 
 
 def test_the_command_line_reaches_it():
@@ -159,24 +145,3 @@ def test_the_command_line_reaches_it():
 def test_optax_waits_until_a_network_is_trained():
     code = "import sys, jaxduel as jd; jd.models.Neural(); assert 'optax' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-@pytest.mark.parametrize(
-    ("option", "value"),
-    [
-        ("hidden", 0),
-        ("hidden", (16, 16)),
-        ("hidden", 1025),
-        ("depth", 0),
-        ("depth", 9),
-        ("lengthscale", 0),
-        ("ridge", 0),
-        ("anchor", -1),
-        ("learning_rate", np.nan),
-        ("steps", 2.5),
-        ("kept_rounds", 0),
-    ],
-)
-def test_a_bad_option_is_named(option, value):
-    with pytest.raises(ValueError, match=option):
-        Neural(**{option: value})

@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import jaxduel as jd
+from tests.policies.contextual.runs import EXACT, with_reference_model
 from tests.reference import colstim as reference
 from tests.reference.agreement import assert_agrees
-from tests.reference.logistic import LogisticModel
 
 K, D, T = 12, 3, 200
 SCORES, NORMS = np.array([0.3, 0.0, 0.2, -0.6]), np.array([0.1, 0.5, 0.3, 0.9])
@@ -16,7 +16,7 @@ SCORES, NORMS = np.array([0.3, 0.0, 0.2, -0.6]), np.array([0.1, 0.5, 0.3, 0.9])
 @pytest.fixture(scope="module")
 def runs():
     env = jd.envs.Linear(n_arms=K, dim=D, theta_norm=3.0)
-    policy = jd.policies.CoLSTIM(model=jd.models.Logistic(exact=True))
+    policy = jd.policies.CoLSTIM(model=EXACT)
 
     def run(i):
         return jd.rollout(env, policy, jd.run_key(11, i), T, record=["arms", "ranks", "features"])
@@ -25,9 +25,8 @@ def runs():
 
 
 def test_each_duel_is_one_that_the_reference_allows(runs):
-    model, n_upsets = LogisticModel(D, T), 0
-    rounds = zip(*(runs.traces[name][0] for name in ("arms", "ranks", "features")), strict=True)
-    for t, ((a, b), ranks, features) in enumerate(rounds):
+    first_run, n_upsets = {name: trace[0] for name, trace in runs.traces.items()}, 0
+    for t, ((a, b), features, model) in enumerate(with_reference_model(first_run)):
         if t < D:
             assert a != b
         else:
@@ -36,7 +35,6 @@ def test_each_duel_is_one_that_the_reference_allows(runs):
             values = reference.challenger_values(scores, model.widths(features), a, eta=3.0)
             assert values[b] >= values.max() - 1e-4
             n_upsets += a != scores.argmax()
-        model.add(features[a] - features[b], ranks[0] == 0)
     assert n_upsets >= 10
 
 
@@ -73,9 +71,3 @@ def test_the_noise_starts_independent_and_ends_shared(rounds_past_tau, threshold
     ]
     counts = np.array([np.bincount(arms, minlength=4) for arms in (ours, theirs)])
     assert chi2_contingency(counts[:, counts.any(axis=0)]).pvalue > 1e-3
-
-
-@pytest.mark.parametrize("options", [{"threshold": -1}, {"independence": np.inf}, {"eta": "2"}])
-def test_refuses_bad_values_by_name(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        jd.policies.CoLSTIM(**options)

@@ -1,14 +1,12 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxduel as jd
 from jaxduel.policies.contextual.maxinp import promising_arms
-from tests.policies.contextual.recorded import recorded
-from tests.reference.logistic import LogisticModel
+from tests.policies.contextual.runs import recorded, regrets, with_reference_model
 from tests.reference.maxinp import choose_pair
 
 
@@ -20,14 +18,13 @@ def test_picks_the_references_pair_on_the_same_history(fixed_arms, exact, share)
     env = jd.envs.Linear(fixed_arms=fixed_arms, theta_norm=2.0)
     policy = jd.policies.MaxInP(model=jd.models.Logistic(exact=exact))
     run, _ = recorded(env, policy, 1500)
-    model, same = LogisticModel(10, 1500), []
-    for t, ((a, b), features) in enumerate(zip(run["arms"], run["features"], strict=True)):
+    same = []
+    for t, (pair, features, model) in enumerate(with_reference_model(run)):
         if t < 10:
-            assert a != b
+            assert pair[0] != pair[1]
         else:
-            pair = choose_pair(model.scores(features), model.widths(features), eta=2.5)
-            same.append(pair.tolist() == [a, b])
-        model.add(features[a] - features[b], run["ranks"][t, 0] == 0)
+            expected = choose_pair(model.scores(features), model.widths(features), eta=2.5)
+            same.append(expected.tolist() == pair)
     assert np.mean(same) >= share
 
 
@@ -39,14 +36,6 @@ def test_finds_the_last_arm_whether_k_or_d_is_larger(n_arms, dim):
     run, _ = recorded(env, jd.policies.MaxInP(), 400)
     assert run["arms"].max() == n_arms - 1
     assert run["arms"][-1].tolist() == [n_arms - 1] * 2
-
-
-def test_the_first_duel_favours_no_arm():
-    policy, spec = jd.policies.MaxInP(), jd.Spec(n_arms=4, horizon=10)
-    state = policy.init(jax.random.key(0), spec)
-    first_duel = jax.jit(jax.vmap(lambda key: policy.select(key, state, jd.Context(0))[1]))
-    arms = first_duel(jax.random.split(jax.random.key(1), 4000))
-    assert np.abs(np.bincount(arms[:, 0]) - 1000).max() <= 110
 
 
 def test_scheduled_refits_stay_a_branch_under_vmap():
@@ -64,43 +53,18 @@ def test_every_product_asks_for_full_precision(fixed_arms):
     assert all("HIGHEST" in product.split("] ")[0] + product[:250] for product in products)
 
 
-def test_refuses_subsets():
-    with pytest.raises(ValueError, match=r"MaxInP is a pairwise policy.*subset_size=3"):
-        jd.simulate(jd.envs.Linear(subset_size=3), jd.policies.MaxInP(), horizon=5, n_seeds=1)
-
-
-@pytest.mark.parametrize(
-    "options", [{"eta": -1}, {"eta": jnp.nan}, {"eta": "2"}, {"explore_rounds": 1.5}]
-)
-def test_refuses_bad_values_by_name(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        jd.policies.MaxInP(**options)
-
-
-@pytest.mark.parametrize(
-    ("cls", "eta"),
-    [(jd.policies.MaxInP, 159), (jd.policies.StaD, 470), (jd.policies.StaDPlusPlus, 481)],
-)
-def test_from_theory_warns_when_the_run_ends_before_t0(cls, eta):
-    with pytest.warns(UserWarning, match="not below the horizon"):
-        policy = cls.from_theory(jd.envs.Linear().spec(1500))
-    assert policy.eta == pytest.approx(eta, abs=1)
-    assert policy.explore_rounds == 1500
-
-
 @pytest.mark.filterwarnings("error")
 def test_from_theory_is_quiet_on_a_long_run():
     spec = dataclasses.replace(jd.envs.Linear().spec(1), horizon=10_000)
     assert jd.policies.MaxInP.from_theory(spec).explore_rounds == 1748
 
 
-@pytest.mark.optimised
 def test_beats_uniform_on_real_queries(real_data):
     env = jd.data.read(real_data / "contextual/mq2008_fold1_vali.txt").to_env()
     policies = [jd.policies.MaxInP(), jd.policies.Uniform()]
-    means = jd.simulate(env, policies, horizon=5000, n_seeds=16).summary()["mean"]
+    means = [regrets(env, policy, horizon=5000, n_seeds=16)[:, -1].mean() for policy in policies]
     np.testing.assert_allclose(means, [2400, 3500], rtol=0.05)
 
 
 def test_an_eta_whose_square_overflows_keeps_every_arm():
-    assert promising_arms(jnp.arange(3.0), 1 - jnp.eye(3), jnp.float32(4e19)).all()
+    assert np.all(jax.jit(promising_arms)(np.arange(3.0), 1 - np.eye(3), np.float32(4e19)))

@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from tests.policies.contextual.recorded import recorded
+from tests.policies.contextual.runs import EXACT, recorded
 from tests.reference import stad as reference
-
-EXACT = jd.models.Logistic(exact=True)
 
 
 def replay(env, policy, ours, horizon):
@@ -77,15 +75,17 @@ class Known(jd.Model):
 
 def one_round(cls, scores, places, subset_size=2, t=50, **options):
     """The arms, and which stages learned. At T=100 a stage exploits once widths are within 0.1."""
-    policy = cls(model=Known(jnp.array(scores), jnp.array(places)), **options)
+    policy = cls(model=Known(np.array(scores), np.array(places)), **options)
     spec = jd.Spec(len(scores), horizon=100, subset_size=subset_size)
+    return [value.tolist() for value in play(policy, spec, t)]
 
-    def play(key):
-        state, arms = policy.select(key, policy.init(key, spec), jd.Context(t))
-        feedback = jd.Feedback(jnp.minimum(jnp.arange(subset_size), 1))
-        return arms, policy.update(state, jd.Context(t), arms, feedback).models
 
-    return [value.tolist() for value in jax.jit(play)(jax.random.key(0))]
+@jax.jit
+def play(policy, spec, t):
+    key, context = jax.random.key(0), jd.Context(t)
+    state, arms = policy.select(key, policy.init(key, spec), context)
+    feedback = jd.Feedback(jnp.minimum(jnp.arange(spec.subset_size), 1))
+    return arms, policy.update(state, context, arms, feedback).models
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,11 @@ def test_exact_size_fills_with_survivors_and_then_by_score():
 
 def test_the_surest_stage_recommends_even_where_the_best_arm_has_a_copy():
     policy, spec = jd.policies.StaD(), jd.Spec(3, horizon=100, dim=1, fixed_arms=False)
-    context = jd.Context(0, jnp.array([[-1.0], [-1.0], [1.0]]))
-    state = policy.init(jax.random.key(0), spec)._replace(stage=jnp.int32(2))
-    state = jax.jit(policy.update)(state, context, jnp.array([2, 0]), jd.Feedback(jnp.arange(2)))
-    assert jax.jit(policy.recommend)(state, context) == 2
+    context = jd.Context(0, np.array([[-1.0], [-1.0], [1.0]]))
+
+    @jax.jit
+    def after_stage_two_learns(arms, ranks):
+        state = policy.init(jax.random.key(0), spec)._replace(stage=jnp.int32(2))
+        return policy.recommend(policy.update(state, context, arms, jd.Feedback(ranks)), context)
+
+    assert after_stage_two_learns(np.array([2, 0]), np.arange(2)) == 2

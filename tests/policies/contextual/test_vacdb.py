@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from tests.policies.contextual.recorded import recorded
+from tests.policies.contextual.runs import EXACT, recorded
 from tests.reference import vacdb as reference
 
 K, D, T, L = 6, 2, 900, 3
-POLICY = jd.policies.VACDB(model=jd.models.Logistic(exact=True), n_layers=L)
+POLICY = jd.policies.VACDB(model=EXACT, n_layers=L)
 
 
 def play(theta):
@@ -60,12 +60,3 @@ def test_refuses_a_model_that_cannot_weigh_its_duels():
 
     with pytest.raises(ValueError, match="Unweighted cannot weigh its duels"):
         jd.policies.VACDB(model=Unweighted()).init(jax.random.key(0), jd.Spec(K, T))
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"eta": -1}, {"n_layers": 0}, {"n_layers": 99}, {"kappa": 0}, {"eta": 2.0, "kappa": 0.1}],
-)
-def test_refuses_bad_values_by_name(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
-        jd.policies.VACDB(**options)

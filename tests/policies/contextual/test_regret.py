@@ -1,9 +1,11 @@
 """Final regret at d=10, K=50, T=1500 against 32 runs of independent implementations."""
 
 import jax
+import numpy as np
 import pytest
 
 import jaxduel as jd
+from tests.policies.contextual.runs import regrets
 from tests.reference.agreement import assert_agrees
 
 POLICIES = {
@@ -23,27 +25,25 @@ REFERENCE = {
 
 
 @pytest.mark.parametrize("name", POLICIES)
-@pytest.mark.optimised
 def test_agrees_with_the_reference_regrets(name):
     for (fixed_arms, norm), row in REFERENCE.items():
         if expected := dict(zip(POLICIES, row, strict=False)).get(name):
             env = jd.envs.Linear(theta_norm=norm, fixed_arms=fixed_arms)
-            results = jd.simulate(env, POLICIES[name], horizon=1500, n_seeds=64)
-            assert_agrees(results.regret[..., -1], *expected, n_reference_runs=32)
+            ours = regrets(env, POLICIES[name], horizon=1500, n_seeds=64)[:, -1]
+            assert_agrees(ours, *expected, n_reference_runs=32)
 
 
-@pytest.mark.optimised
 def test_larger_subsets_neither_help_nor_hurt_stad_plus_plus():
     env = jd.envs.Linear(theta_norm=5, subset_size=4)
-    results = jd.simulate(env, jd.policies.StaDPlusPlus(), horizon=1500, n_seeds=16)
-    assert results.summary()["mean"].item() == pytest.approx(446, rel=0.15)
+    ours = regrets(env, jd.policies.StaDPlusPlus(), horizon=1500, n_seeds=16)[:, -1]
+    assert ours.mean() == pytest.approx(446, rel=0.15)
 
 
 def test_discounted_maxinp_beats_plain_maxinp_after_theta_flips():
     env = jd.envs.DriftingLinear(n_arms=10, dim=3, theta_norm=3.0, drift="flip")
     policies = [jd.policies.MaxInP(model=jd.models.Logistic(discount=g)) for g in (1.0, 0.99)]
-    results = jd.simulate(env, policies, horizon=2000, n_seeds=32, checkpoints=[1000])
-    plain, discounted = results.regret.diff("round").values[0, :, :, 0]
+    curves = np.array([regrets(env, policy, horizon=2000, n_seeds=32) for policy in policies])
+    plain, discounted = curves[..., -1] - curves[..., 999]
     assert discounted.mean() < plain.mean() / 2
     assert (discounted < plain).all()
 
