@@ -21,6 +21,7 @@ from jaxduel.engine.checkpoints import checkpoint_rounds
 _REQUIRED = ("horizon", "n_seeds", "envs", "policies")
 _SIMULATE_KEYS = ("n_seeds", "seed", "checkpoints", "record", "tile_size")
 _STUDY_KEYS = ("title", "x", "x_symbol", "x_label", "logx", "logy", "claims")
+_LOG_LAYOUT: tuple[str, ...] = ("columns", "outcomes")
 # The keys of release 0.2's studies, and what replaces each.
 _REMOVED = {
     "panels": "write an [[envs]] table for each panel",
@@ -156,7 +157,7 @@ def _entries(kind: type, key: str, file: Table) -> list[Entry]:
 
 def _entry(place: str, kind: type, table: Table) -> Entry:
     if not isinstance(table.get("name"), str):
-        for key in difflib.get_close_matches("name", table.keys() - {"name"}, n=1):
+        for key in difflib.get_close_matches("name", table.keys() - {"name"}, n=1, cutoff=0.7):
             checks.check_choice("the key", key, ["name"])
         raise ValueError(f'it needs a name, such as name = "{next(iter(catalogue.shipped(kind)))}"')
     cls = catalogue.find(kind, table["name"])
@@ -175,7 +176,7 @@ def _entry(place: str, kind: type, table: Table) -> Entry:
             raise ValueError(f"a grid needs a list of values for {option}, got {values!r}")
     named = table.pop("data", []) if kind is Environment else []
     files = [str(each) for each in (named if isinstance(named, list) else [named])]
-    layout = {key: table.pop(key) for key in ("columns", "outcomes") if files and key in table}
+    layout = {key: table.pop(key) for key in _LOG_LAYOUT if files and key in table}
     name = str(label) if has_label else "+".join(Path(file).name for file in files) or name
     return Entry(place, cls, name, has_label, _dotted(table), grid, files, layout)
 

@@ -66,7 +66,7 @@ def read_panels(sweep: Sweep) -> list[Panel]:
             curve = cases.setdefault(label(env, **named), {}).setdefault(label(policy), {})
             # A sweep plays every pair, but only those that agree on the swept value are a point.
             if len(places := {at, place(env), place(policy)} - {None}) < 2:
-                curve[min(places, default=None)] = Case(horizon, env, policy)
+                curve[next(iter(places), None)] = Case(horizon, env, policy)
     return [_panel(sweep, name, curves) for name, curves in cases.items()]
 
 

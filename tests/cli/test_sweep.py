@@ -107,6 +107,7 @@ def test_an_edited_data_file_is_named(capsys, no_figures):
         ("grid", "gird", "Did you mean 'grid'"),
         ('"rucb"', '"rubc"', "Did you mean 'rucb'"),
         ('name = "uniform"', "", "needs a name"),
+        ('name = "matrix"', "n_arms = 4", "needs a name"),
         ('name = "uniform"', 'nmae = "uniform"', "'nmae' is unknown. Did you mean 'name'"),
         ("[[envs]]", "[envs]", "as a [[envs]] table"),
         ("horizon = 60", "", "horizon is missing"),
