@@ -11,7 +11,6 @@ import xarray as xr
 
 from jaxduel.plots import Plots
 from jaxduel.results import display, markup, statistics, tables
-from jaxduel.results.failures import describe_missing
 from jaxduel.store import folder
 from jaxduel.store.manifest import Manifest
 from jaxduel.store.tiles import Failure
@@ -239,6 +238,6 @@ def load(path: str | os.PathLike[str]) -> Results:
         path: A folder from `simulate(..., out=)`, `jaxduel sweep` or `Results.save`.
     """
     results = Results(*folder.read(path))
-    if message := describe_missing(results._failure_codes):
+    if message := display.describe_missing(results._failure_codes):
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return results

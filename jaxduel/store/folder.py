@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from jaxduel.store import files, manifest, tiles
-from jaxduel.store.collect import Collector
+from jaxduel.store.memory import Collector
 
 _BYTES_A_FILE = 2**26
 

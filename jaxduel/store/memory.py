@@ -1,13 +1,94 @@
-"""Refuses at once what this machine cannot hold."""
+"""A sweep in memory: the arrays that gather its runs, and whether this machine can hold them."""
 
 import contextlib
+import json
 import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import xarray as xr
+
+from jaxduel.store import parameters
+from jaxduel.store.manifest import LISTS, Entry, Manifest
+from jaxduel.store.tiles import Failure, Runs
+
+_RUN_DIMS = ("env", "policy", "seed")
+_TRACE_DIMS = {"arms": ("slot",), "ranks": ("slot",), "features": ("arm", "feature")}
 _CGROUPS = Path("/sys/fs/cgroup")
 _OUR_CGROUPS = Path("/proc/self/cgroup")
+
+_Array = tuple[tuple[int, ...], np.dtype]  # its shape and dtype
+
+
+class Collector:
+    """The arrays of a whole sweep, which are allocated once and filled as runs arrive."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._places = {
+            dim: {entry["label"]: place for place, entry in enumerate(manifest[field])}
+            for dim, field in LISTS.items()
+        }
+        check_results_fit(results_bytes(manifest))
+        runs, curve, traces = _layout(manifest)
+        self._regret, self._simple_regret = _blank(*curve), _blank(*curve)
+        self._failure = np.full(runs, Failure.MISSING, np.int8)
+        self._traces = {name: _blank(*array) for name, array in traces.items()}
+
+    def add(self, job: Entry, runs: Runs) -> None:
+        """Copies runs in, dropping those past `n_seeds`, which pad the last tile."""
+        n_runs = min(len(runs.failure), self._manifest["n_seeds"] - runs.first)
+        at: tuple[Any, ...] = (*self._place(job), slice(runs.first, runs.first + n_runs))
+        self._failure[at] = runs.failure[:n_runs]
+        failed = runs.failure[:n_runs] != Failure.NONE
+        for whole, part in ((self._regret, runs.regret), (self._simple_regret, runs.simple_regret)):
+            whole[at] = part[:n_runs]
+            whole[at][failed] = np.nan
+        for name, trace in runs.traces.items():
+            self._traces[name][*at, *map(slice, trace.shape[1:])] = trace[:n_runs]
+
+    def lacks(self, job: Entry) -> np.ndarray:
+        """Whether each run of a job has yet to be added, as `bool[n_seeds]`."""
+        return self._failure[self._place(job)] == Failure.MISSING
+
+    def datasets(self) -> tuple[xr.Dataset, xr.Dataset]:
+        """The curves and the traces, as `Results` takes them."""
+        traces = {name: (_trace_dims(name, trace), trace) for name, trace in self._traces.items()}
+        taken = {*_RUN_DIMS, "round", "t", "regret", "simple_regret", "failure", *traces}
+        taken.update(dim for dims, _ in traces.values() for dim in dims)
+        coords = {dim: list(places) for dim, places in self._places.items()} | {
+            "seed": np.arange(self._manifest["n_seeds"]),
+            **parameters.coordinates(self._manifest, taken),
+        }
+        curves = xr.Dataset(
+            {
+                "regret": ((*_RUN_DIMS, "round"), self._regret),
+                "simple_regret": ((*_RUN_DIMS, "round"), self._simple_regret),
+                "failure": (_RUN_DIMS, self._failure),
+            },
+            {**coords, "round": np.array(self._manifest["checkpoints"], np.int64)},
+            attrs={"manifest": json.dumps(self._manifest)},
+        )
+        return curves, xr.Dataset(traces, coords)
+
+    def _place(self, job: Entry) -> tuple[int, int]:
+        return self._places["env"][job["env"]], self._places["policy"][job["policy"]]
+
+
+def check_results_fit(n_bytes: int) -> None:
+    """Refuses results that are larger than this machine's memory."""
+    remedy = "ask for fewer seeds, checkpoints or recorded traces"
+    check_fits(n_bytes, host_bytes(), "the results", "memory", remedy)
+
+
+def results_bytes(manifest: Manifest) -> int:
+    """The memory that a `Collector` of this sweep takes."""
+    runs, curve, traces = _layout(manifest)
+    arrays: list[_Array] = [curve, curve, (runs, np.dtype(np.int8)), *traces.values()]
+    return sum(math.prod(shape) * dtype.itemsize for shape, dtype in arrays)
 
 
 def host_bytes() -> float:
@@ -24,6 +105,32 @@ def check_fits(n_bytes: float, limit: float, what: str, room: str, remedy: str) 
             f"{what} would take about {n_bytes / 1e9:,.1f} GB, past the limit of this machine's "
             f"{limit / 1e9:,.1f} GB of {room}; {remedy}"
         )
+
+
+def _layout(manifest: Manifest) -> tuple[tuple[int, ...], _Array, dict[str, _Array]]:
+    """The shape (envs, policies, seeds), and the shape and dtype of a curve and of each trace."""
+    runs = (len(manifest["envs"]), len(manifest["policies"]), manifest["n_seeds"])
+    curve = ((*runs, len(manifest["checkpoints"])), np.dtype(manifest["dtype"]))
+    return runs, curve, {name: _covering(name, manifest, runs) for name in manifest["record"]}
+
+
+def _covering(name: str, manifest: Manifest, runs: tuple[int, ...]) -> _Array:
+    """The shape and dtype of the smallest array that holds this trace of every job."""
+    offered = [job["traces"][name] for job in manifest["jobs"] if name in job["traces"]]
+    if len({len(trace["shape"]) for trace in offered}) > 1:
+        raise ValueError(f"cannot record {name!r}: its number of axes differs between runs")
+    largest = map(max, zip(*(trace["shape"] for trace in offered), strict=True))
+    dtype = np.result_type(*{trace["dtype"] for trace in offered})
+    return (*runs, manifest["horizon"], *largest), dtype
+
+
+def _blank(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return np.full(shape, {"f": np.nan, "i": -1}.get(dtype.kind, 0), dtype)
+
+
+def _trace_dims(name: str, trace: np.ndarray) -> tuple[str, ...]:
+    own_axes = tuple(f"{name}_{axis}" for axis in range(trace.ndim - len(_RUN_DIMS) - 1))
+    return (*_RUN_DIMS, "t", *_TRACE_DIMS.get(name, own_axes))
 
 
 def _cgroup_limits() -> Iterator[int]:

@@ -1,13 +1,18 @@
-"""Resumes a stored sweep: collects its finished runs, and adds this call to its manifest."""
+"""Resumes a stored sweep, if the call carries on the same experiment, or says what changed."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from jaxduel.store import changes, files, manifest, memory, tiles
-from jaxduel.store.collect import Collector, results_bytes
+from jaxduel.store import files, manifest, memory, tiles
+from jaxduel.store.manifest import Entry, Manifest, digest, jobs_by_labels
+
+_KINDS = {"envs": "environment", "policies": "policy"}
+_LONGEST_VALUE = 60
 
 
-def collect_stored(folder: Path, asked: manifest.Manifest, collector: Collector) -> None:
+def collect_stored(folder: Path, asked: Manifest, collector: memory.Collector) -> None:
     """Adds the runs that are already finished, and deletes files that are damaged."""
     damaged: list[Path] = []
 
@@ -21,7 +26,7 @@ def collect_stored(folder: Path, asked: manifest.Manifest, collector: Collector)
     tiles.warn_of_damage(damaged, "its runs are computed again")
 
 
-def claim(folder: Path, asked: manifest.Manifest, n_bytes: int) -> None:
+def claim(folder: Path, asked: Manifest, n_bytes: int) -> None:
     """Makes the manifest cover this call, if the disk has room for `n_bytes` more."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     remedy = "free some, or ask for fewer seeds, checkpoints or recorded traces"
@@ -29,15 +34,104 @@ def claim(folder: Path, asked: manifest.Manifest, n_bytes: int) -> None:
         n_bytes, shutil.disk_usage(nearest).free, f"the tiles in {folder}", "free disk", remedy
     )
     stored = manifest.read(folder)
-    if changes.merged(folder, stored, asked) != stored:
+    if _merged(folder, stored, asked) != stored:
         with files.locked(folder):
-            whole = changes.merged(folder, manifest.read(folder), asked)
+            whole = _merged(folder, manifest.read(folder), asked)
             _check_loadable(folder, whole)
             manifest.write(folder, whole)
 
 
-def _check_loadable(folder: Path, whole: manifest.Manifest) -> None:
+def check_same_experiment(folder: Path, stored: Manifest, asked: Manifest) -> None:
+    """Refuses a call that does not carry on the stored sweep, and names the first change."""
+    for change in _changes(stored, asked):
+        raise ValueError(
+            f"{folder} holds a different experiment: {change}. It is untouched; choose another "
+            "folder, or delete it to start again"
+        )
+
+
+def _check_loadable(folder: Path, whole: Manifest) -> None:
     """`load` makes room for every pair at the most seeds, which can dwarf any one call."""
     what = f"with this call added, the results in {folder}"
     remedy = "ask for fewer seeds, or choose another folder"
-    memory.check_fits(results_bytes(whole), memory.host_bytes(), what, "memory", remedy)
+    memory.check_fits(memory.results_bytes(whole), memory.host_bytes(), what, "memory", remedy)
+
+
+def _merged(folder: Path, stored: Manifest | None, asked: Manifest) -> Manifest:
+    """A manifest that covers both. Refuses a different experiment."""
+    if stored is None:
+        return asked
+    check_same_experiment(folder, stored, asked)
+    whole = {**stored, "n_seeds": max(stored["n_seeds"], asked["n_seeds"])}
+    for kind in _KINDS:
+        entries = _by_label(stored[kind])
+        for label, entry in _by_label(asked[kind]).items():
+            if label not in entries or entry["grid"]:
+                entries[label] = entry
+        whole[kind] = list(entries.values())
+    whole["jobs"] = list((jobs_by_labels(stored) | jobs_by_labels(asked)).values())
+    new_writers = [writer for writer in asked["writers"] if writer not in stored["writers"]]
+    return whole | {"writers": stored["writers"] + new_writers}
+
+
+def _changes(stored: Manifest, asked: Manifest) -> Iterator[str]:
+    if not all(job.get("fingerprints") for job in stored["jobs"]):
+        yield "Results.save wrote it, and only a sweep run with out= can be resumed"
+    for name in ("horizon", "seed", "checkpoints", "dtype", "record"):
+        if stored.get(name) != asked[name]:
+            yield _was(name, stored.get(name), asked[name])
+    for kind, noun in _KINDS.items():
+        old, new = _by_label(stored[kind]), _by_label(asked[kind])
+        shared = [label for label in new if label in old]
+        settings = {digest(entry["options"]) for entry in stored[kind]}
+        if not shared and settings.isdisjoint(digest(entry["options"]) for entry in asked[kind]):
+            yield (
+                f"its first {noun} is {next(iter(old))}, and this call shares no {noun} with it "
+                "(to add to a sweep, list the new beside the old)"
+            )
+        for label in shared:
+            for change in _option_changes(old[label]["options"], new[label]["options"]):
+                yield f"in {noun} {label}, {change}"
+    old_jobs = jobs_by_labels(stored)
+    for labels, job in jobs_by_labels(asked).items():
+        if labels in old_jobs and old_jobs[labels]["id"] != job["id"]:
+            yield _job_change(old_jobs[labels], job) + _upgrades(stored, asked)
+
+
+def _option_changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name in old | new:
+        before, after = old.get(name), new.get(name)
+        if before == after:
+            continue
+        if not (isinstance(before, dict) and isinstance(after, dict)):
+            yield _was(prefix + name, before, after)
+        elif "sha256" in before:
+            yield f"the data in {prefix}{name} changed"
+        else:
+            yield from _option_changes(before, after, f"{prefix}{name}.")
+
+
+def _job_change(old: Entry, new: Entry) -> str:
+    if old["tile_size"] != new["tile_size"]:
+        return _was("tile_size", old["tile_size"], new["tile_size"])
+    for part, noun in (("env", "environment"), ("policy", "policy")):
+        if old["fingerprints"][part] != new["fingerprints"][part]:
+            return f"the code of {noun} {new[part]}, or a constant that it uses, changed"
+    return f"the program that plays {new['policy']} on {new['env']} changed"
+
+
+def _upgrades(stored: Manifest, asked: Manifest) -> str:
+    """Names the libraries or device that changed, which may be why a program did."""
+    old, new = stored["writers"][0], asked["writers"][0]
+    changed = [_was(name, old[name], new[name]) for name in new if old.get(name) != new[name]]
+    return f" ({'; '.join(changed)})" if changed else ""
+
+
+def _was(name: str, before: Any, after: Any) -> str:
+    if max(len(str(before)), len(str(after))) > _LONGEST_VALUE:
+        return f"{name} changed"
+    return f"{name} was {before} and is now {after}"
+
+
+def _by_label(entries: list[Entry]) -> dict[str, Entry]:
+    return {entry["label"]: entry for entry in entries}
