@@ -13,9 +13,9 @@ from jaxduel.envs.linear import Linear
 from jaxduel.envs.lower_bound import LowerBound
 from jaxduel.envs.matrix import Matrix
 from jaxduel.envs.nonlinear import GoldsteinPrice, Quadratic, SixHumpCamel
-from jaxduel.envs.plackett_luce import PlackettLuce
 from jaxduel.envs.queries import Queries
 from jaxduel.envs.random_matrix import RandomMatrix
+from jaxduel.envs.scores import PlackettLuce
 from jaxduel.envs.switching import Switching
 
 __all__ = [

@@ -24,10 +24,9 @@ from jaxduel.theory.constants import (
     stad_constants,
     stad_plus_plus_constants,
 )
+from jaxduel.theory.matrices import satisfies_sst, satisfies_sti, von_neumann_winner
 from jaxduel.theory.measures import nonstationarity
 from jaxduel.theory.reduction import gumbel_reduction
-from jaxduel.theory.transitivity import satisfies_sst, satisfies_sti
-from jaxduel.theory.von_neumann import von_neumann_winner
 
 __all__ = [
     "anaconda_switch_rate",
