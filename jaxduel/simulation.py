@@ -17,10 +17,10 @@ from jaxduel.engine.checkpoints import checkpoint_rounds
 from jaxduel.engine.dispatch import Unit, units_to_run
 from jaxduel.engine.plan import Plan, identify_jobs, make_plan
 from jaxduel.engine.tile import Job
-from jaxduel.results.failures import describe_failures
+from jaxduel.results.display import describe_failures
 from jaxduel.results.results import Results
-from jaxduel.store import changes, manifest, resume, tiles
-from jaxduel.store.collect import Collector
+from jaxduel.store import manifest, resume, tiles
+from jaxduel.store.memory import Collector
 
 
 def simulate(
@@ -128,7 +128,7 @@ def checked_plan(
     if folder:
         identify_jobs(plan)
         if stored:
-            changes.check_same_experiment(folder, stored, plan.manifest)
+            resume.check_same_experiment(folder, stored, plan.manifest)
     return plan
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from jaxduel.results import display
-from jaxduel.results.failures import count_missing
+from jaxduel.results.display import count_missing
 from jaxduel.results.results import Results
 
 _UNSEEN = {

@@ -53,7 +53,7 @@ def stored_folders(top: Path) -> list[Path]:
 def present(by_folder: Mapping[Path, "Results"], *, as_json: bool, write_files: bool) -> int:
     """Prints results, and may write each one's files into its folder. Returns the exit status."""
     from jaxduel.cli import output
-    from jaxduel.results.failures import describe_failures, describe_missing
+    from jaxduel.results.display import describe_failures, describe_missing
 
     everything = list(by_folder.values())
     try:

@@ -57,7 +57,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 def execute(args: argparse.Namespace) -> int:
     from jaxduel.cli import output
-    from jaxduel.results.failures import describe_failures
+    from jaxduel.results.display import describe_failures
 
     suffixes, has_data = ["png", "pdf"] if args.out else ["png"], bool(args.data)
     figures = output.figure_paths(args.out or Path(), suffixes, with_identification=has_data)

@@ -9,8 +9,7 @@ from jaxduel.core.winners import WINNERS
 from jaxduel.data.messages import first_few
 from jaxduel.data.strengths import Strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_groups, some_names
-from jaxduel.theory.transitivity import satisfies_sst, satisfies_sti
-from jaxduel.theory.von_neumann import von_neumann_winner
+from jaxduel.theory.matrices import satisfies_sst, satisfies_sti, von_neumann_winner
 
 # Past this, a linear programme and a pass over all triples take minutes.
 MAX_ARMS_SEARCHED = 512

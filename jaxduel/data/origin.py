@@ -19,7 +19,7 @@ from jaxduel.data.messages import Option, OptionError
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_names
 from jaxduel.envs.matrix import Matrix
-from jaxduel.envs.plackett_luce import PlackettLuce
+from jaxduel.envs.scores import PlackettLuce
 from jaxduel.envs.switching import Switching
 
 RATES = ("empirical", "bradley_terry")

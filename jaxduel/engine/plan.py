@@ -12,7 +12,7 @@ from jaxduel.engine.fingerprint import fingerprints
 from jaxduel.engine.survey import by_program, checked_record, survey_group
 from jaxduel.engine.tile import Job
 from jaxduel.store import manifest
-from jaxduel.store.collect import check_results_fit
+from jaxduel.store.memory import check_results_fit
 
 MAX_JOBS = 1_000_000
 
