@@ -68,7 +68,7 @@ def _disk() -> list[list[str]]:
 def _dask() -> list[list[str]]:
     from distributed import Client
 
-    from jaxduel.cli.cluster import local_cluster
+    from jaxduel.cli.compute import local_cluster
 
     env, policy = jd.envs.Linear(fixed_arms=True), jd.policies.MaxInP()
     n_seeds = _seeds_for(env, policy, 2 * _SECONDS_A_SWEEP)

@@ -6,14 +6,25 @@ from pathlib import Path
 from typing import Any
 
 import jaxduel as jd
-from jaxduel.cli import data_flags, default_policies
-from jaxduel.cli.advice import keywords_as_flags
+from jaxduel.cli import data_flags
+from jaxduel.cli.console import keywords_as_flags
 from jaxduel.config import catalogue
 from jaxduel.config.data_files import from_files, takes_phases
 from jaxduel.config.labels import numbered
 from jaxduel.config.specs import parse_spec
-from jaxduel.data.origin import Origin
+from jaxduel.data.conversion import Origin
 
+# For fixed arms without features: by the winner that they seek, and whether preferences change.
+_SEEKERS = {
+    ("condorcet", False): ["rucb", "rmed1", "doublets"],
+    ("copeland", False): ["doublets", "ccb"],
+    ("borda", False): ["bordaexp3"],
+    ("von_neumann", False): ["dex3p"],
+    ("condorcet", True): ["anaconda", "metaswift", "doublets"],
+    ("copeland", True): ["anaconda", "metaswift", "doublets"],
+    ("borda", True): ["bordaexp3"],
+    ("von_neumann", True): ["dex3s"],
+}
 # Saha (2021): the Intermediate instance, on fixed arms so that RUCB can take part.
 _PAPER_PROBLEM = "linear:n_arms=50,dim=10,theta_norm=3,fixed_arms=true"
 
@@ -75,7 +86,7 @@ def policies(
 ) -> list[jd.Policy]:
     """Those named, or else the default ones that suit every environment."""
     by_winner = by_winner or any(map(_has_origin, envs))
-    names = specs or default_policies.suitable(envs, horizon, by_winner=by_winner)
+    names = specs or _suitable(envs, horizon, by_winner=by_winner)
     return [catalogue.build(jd.Policy, *parse_spec(text)) for text in names]
 
 
@@ -94,3 +105,26 @@ def warn_of_short_horizon(envs: Mapping[str, jd.Environment], horizon: int) -> N
 
 def _has_origin(env: jd.Environment) -> bool:
     return isinstance(getattr(env, "origin", None), Origin)
+
+
+def _suitable(envs: Collection[jd.Environment], horizon: int, *, by_winner: bool) -> list[str]:
+    """Those that suit every environment. `by_winner` asks what each policy seeks, too."""
+    if by_winner:
+        first, *others = (_for_data(env, env.spec(horizon)) for env in envs)
+        if shared := [name for name in first if all(name in names for names in others)]:
+            return [*shared, "uniform"]
+    first, *others = (_for_spec(env.spec(horizon)) for env in envs)
+    return [name for name in first if all(name in names for names in others)] + ["uniform"]
+
+
+def _for_spec(spec: jd.Spec) -> list[str]:
+    suits = {"maxinp": spec.dim is not None, "rucb": spec.fixed_arms}
+    return [name for name in suits if suits[name] and spec.subset_size == 2]
+
+
+def _for_data(env: Any, spec: jd.Spec) -> list[str]:
+    if spec.subset_size > 2:
+        return ["selfsparring" if spec.dim is None else "stadplusplus"]
+    if spec.dim is not None:
+        return _for_spec(spec)
+    return _SEEKERS.get((getattr(env, "winner", "condorcet"), hasattr(env, "matrices")), [])

@@ -32,7 +32,7 @@ def _flag(metavar: str, help: str, **more: Any) -> dict[str, Any]:
 
 
 READING: Flags = {
-    "format": _flag("NAME", "matrix, counts, log, preflib or letor (the content decides)"),
+    "format": _flag("NAME", "such as log; an unknown name lists them all (the content decides)"),
     "encoding": _flag("NAME", "of the text, such as cp1252 (UTF-8)"),
     "ties": _flag("RULE", "half a win for each arm, or drop them (half)"),
     "unranked": _flag("RULE", "what a ballot omits comes last, or ignore it (last)"),

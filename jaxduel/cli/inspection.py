@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxduel.cli import data_flags
-from jaxduel.cli.advice import keywords_as_flags
+from jaxduel.cli.console import keywords_as_flags
 from jaxduel.config.specs import whole_number
 
 _DESCRIPTION = """\
@@ -33,7 +33,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 def execute(args: argparse.Namespace) -> int:
     import jaxduel as jd
-    from jaxduel.cli import compile_cache
+    from jaxduel.cli import compute
     from jaxduel.core import checks
     from jaxduel.data.inspection import report
 
@@ -41,7 +41,7 @@ def execute(args: argparse.Namespace) -> int:
         checks.check_integer("--top", args.top, at_least=2)
     if args.plot:
         _check_image(args.plot)
-    compile_cache.keep_compiled_programs()
+    compute.keep_compiled_programs()
     with keywords_as_flags():
         data: Any = jd.data.read(args.file, **data_flags.given(args, data_flags.READING))
         if data.kind == "queries" and data_flags.given(args, ("plot", "top", "ridge")):

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from jaxduel.cli import inspection, report, reproduce, run, sweep
-from jaxduel.cli.advice import exit_on_interrupt, tell
+from jaxduel.cli.console import exit_on_interrupt, tell
 
 _COMMANDS = (run, inspection, sweep, report, reproduce)
 _MISTAKE = 2

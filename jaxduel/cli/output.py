@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from jaxduel.core.messages import first_few
 from jaxduel.results import display
 from jaxduel.results.display import count_missing
 from jaxduel.results.results import Results
@@ -89,7 +90,8 @@ def _origin_text(origin: dict[str, Any]) -> str:
     names, periods = origin["names"], origin["periods"]
     arms = f"{len(names):,}"
     if origin["n_left_out"]:
-        arms += f" of {len(names) + origin['n_left_out']:,}: {_first_few(list(map(repr, names)))}"
+        kept = first_few(list(map(repr, names)), _MOST_NAMED)
+        arms += f" of {len(names) + origin['n_left_out']:,}: {kept}"
     rates = "empirical" if origin["rates"] == "empirical" else "the Bradley-Terry fit"
     ridge = f" (ridge {origin['ridge']:g})" if origin["ridge"] else ""
     n_pairs = len(names) * (len(names) - 1) // 2 * max(1, len(periods))
@@ -98,16 +100,11 @@ def _origin_text(origin: dict[str, Any]) -> str:
     lines = [
         origin["env"],
         f"Arms: {arms}",
-        *([f"Periods: {len(periods):,}: {_first_few(periods)}"] if periods else []),
+        *([f"Periods: {len(periods):,}: {first_few(periods, _MOST_NAMED)}"] if periods else []),
         f"Rates: {rates}{ridge}",
         f"Pairs that never met: {unseen}{rule} (rule: {origin['unseen']})",
     ]
     return "\n  ".join(lines)
-
-
-def _first_few(items: list[str]) -> str:
-    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
-    return ", ".join(items[:_MOST_NAMED]) + more
 
 
 def check_writable(paths: Iterable[Path], flag: str = "--out") -> None:

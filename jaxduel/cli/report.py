@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxduel.cli.advice import tell
+from jaxduel.cli.console import tell
 
 if TYPE_CHECKING:
     from jaxduel.results.results import Results

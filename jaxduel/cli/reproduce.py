@@ -38,7 +38,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from jaxduel.cli import compile_cache, output
+    from jaxduel.cli import compute, output
     from jaxduel.core import checks
     from jaxduel.studies import panels, report, study
 
@@ -47,7 +47,7 @@ def execute(args: argparse.Namespace) -> int:
     paths = study.find(args.studies)
     figures = [[args.out / f"{path.stem}.{kind}" for kind in ("png", "pdf")] for path in paths]
     markdown_file, json_file = args.out / "verdicts.md", args.out / "verdicts.json"
-    compile_cache.keep_compiled_programs()
+    compute.keep_compiled_programs()
     # Whatever a user's own policy prints must stay out of the JSON.
     with contextlib.redirect_stdout(sys.stderr):
         studies = [study.load(path, n_seeds=args.seeds) for path in paths]

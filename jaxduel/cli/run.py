@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxduel.cli import data_flags
-from jaxduel.cli.advice import tell
+from jaxduel.cli.console import tell
 from jaxduel.config.specs import whole_number
 
 if TYPE_CHECKING:
@@ -84,12 +84,12 @@ def execute(args: argparse.Namespace) -> int:
 
 def _simulate(args: argparse.Namespace, outputs: list[Path]) -> "Results":
     import jaxduel as jd
-    from jaxduel.cli import choices, compile_cache, output
+    from jaxduel.cli import choices, compute, output
     from jaxduel.core import checks
 
     checks.check_integer("--horizon", args.horizon, at_least=1, at_most=checks.MAX_HORIZON)
     checks.check_integer("--seeds", args.seeds, at_least=1, at_most=checks.MAX_SEEDS)
-    compile_cache.keep_compiled_programs()
+    compute.keep_compiled_programs()
     reading, making = (data_flags.given(args, f) for f in (data_flags.READING, data_flags.MAKING))
     envs = choices.environments(args.env, args.data, reading, making)
     policies = choices.policies(args.policy, envs.values(), args.horizon, by_winner=bool(making))

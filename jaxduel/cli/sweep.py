@@ -53,10 +53,10 @@ def add_dask_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from jaxduel.cli import compile_cache
+    from jaxduel.cli import compute
     from jaxduel.config.sweep_file import read_sweep
 
-    compile_cache.keep_compiled_programs()
+    compute.keep_compiled_programs()
     # `present` reports failed runs itself, below the table.
     warnings.filterwarnings("ignore", ".*failed runs are NaN", RuntimeWarning)
     # Whatever a user's own policy prints must stay out of the JSON.
@@ -72,7 +72,7 @@ def run(
     sweeps: Mapping[Path, "Sweep"], dask: str | None, shard: tuple[int, int] | None = None
 ) -> list[dict[int, "Results"]]:
     """Runs each sweep into its folder, and gives its results by horizon. All are checked first."""
-    from jaxduel.cli import cluster
+    from jaxduel.cli import compute
     from jaxduel.simulation import simulate
 
     for top, sweep in sweeps.items():
@@ -89,7 +89,7 @@ def run(
         with _explained(top):
             return simulate(sweep.envs, sweep.policies, executor=client, shard=shard, **options)
 
-    with cluster.dask_client(dask) as client:
+    with compute.dask_client(dask) as client:
         return [
             {horizon: play(sweep.at(horizon), top, horizon) for horizon in sweep.horizons}
             for top, sweep in sweeps.items()

@@ -11,6 +11,7 @@ import pandas as pd
 
 from jaxduel.config import catalogue
 from jaxduel.core.contract import Environment
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data import read
 from jaxduel.data.pairwise import PairwiseData
 from jaxduel.envs import PlackettLuce
@@ -59,6 +60,7 @@ def from_files(cls: type, files: Sequence[tuple[Path, Any]], options: Mapping[st
 def _phase(path: Path, data: Any) -> pd.DataFrame:
     """The matrix with its arms' names, which match the arms across files."""
     if data.kind != "matrix":
-        hint = "; period= makes phases of a log with dates" * (data.kind == "log")
-        raise ValueError(f"{path} holds no preference matrix, so it cannot be a phase{hint}")
+        hint = "; ", Option("period"), " makes phases of a log with dates"
+        cause = f"{path} holds no preference matrix, so it cannot be a phase"
+        raise OptionError(cause, *(hint if data.kind == "log" else ()))
     return pd.DataFrame(data.matrix, data.names, data.names)

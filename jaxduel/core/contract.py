@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxduel.core import checks
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.core.pytree import Pytree
 
 
@@ -47,14 +48,16 @@ class Spec:
         checks.check_integer("n_ranked", self.n_ranked, at_least=1)
         checks.check_flag("fixed_arms", self.fixed_arms)
         if self.subset_size > self.n_arms:
-            raise ValueError(
-                f"subset_size={self.subset_size} is more than n_arms={self.n_arms}: "
-                "a query cannot hold more arms than there are"
+            raise OptionError(
+                Option("subset_size", self.subset_size),
+                f" is more than n_arms={self.n_arms}: a query cannot hold more arms than there are",
             )
         if self.n_ranked > self.subset_size:
-            raise ValueError(
-                f"n_ranked={self.n_ranked} is more than subset_size={self.subset_size}: "
-                "feedback cannot rank more arms than a query holds"
+            raise OptionError(
+                Option("n_ranked", self.n_ranked),
+                " is more than ",
+                Option("subset_size", self.subset_size),
+                ": feedback cannot rank more arms than a query holds",
             )
 
 

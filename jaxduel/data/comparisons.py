@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxduel.data.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.pairwise import PairwiseData
 from jaxduel.data.tally import Tally, split_dates
 

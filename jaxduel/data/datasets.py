@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxduel.core.contract import Environment
+from jaxduel.data.conversion import require_winner
 from jaxduel.data.inspection import Inspection, query_facts
-from jaxduel.data.origin import require_winner
 from jaxduel.data.pairwise import PairwiseData
 from jaxduel.data.tally import Tally
 from jaxduel.envs.matrix import Matrix

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxduel.core.messages import first_few
 from jaxduel.core.winners import WINNERS
-from jaxduel.data.messages import first_few
 from jaxduel.data.strengths import Strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_groups, some_names
 from jaxduel.theory.matrices import satisfies_sst, satisfies_sti, von_neumann_winner

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from jaxduel.core.contract import Environment
-from jaxduel.data import inspection, origin
+from jaxduel.core.messages import Option, OptionError
+from jaxduel.data import conversion, inspection
+from jaxduel.data.conversion import chosen_arms
 from jaxduel.data.inspection import Inspection
-from jaxduel.data.messages import Option, OptionError
-from jaxduel.data.origin import chosen_arms
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally
 
@@ -146,21 +146,21 @@ class PairwiseData(abc.ABC):
         """
         sizes = {"subset_size": subset_size, "n_ranked": n_ranked}
         sizes = {name: size for name, size in sizes.items() if size is not None}
-        rules = origin.checked_rules(rates, unseen, ridge, subsets=bool(sizes))
+        rules = conversion.checked_rules(rates, unseen, ridge, subsets=bool(sizes))
         if change_points is not None and period is None:
             raise OptionError("change_points needs ", Option("period"))
         kept = chosen_arms(self._tally, top, arms, ridge or None)
         if sizes:
-            origin.refuse_for_subsets({"winner": winner, "regret": regret, "period": period})
-            return origin.subset_env(self._tally, kept, rules, **sizes)
+            conversion.refuse_for_subsets({"winner": winner, "regret": regret, "period": period})
+            return conversion.subset_env(self._tally, kept, rules, **sizes)
         judging = {
             "winner": "condorcet" if winner is None else winner,
             "regret": "average" if regret is None else regret,
         }
         if period is None:
-            return origin.matrix_env(self._tally, kept, rules, **judging)
+            return conversion.matrix_env(self._tally, kept, rules, **judging)
         periods, tallies = self._by_period(period)
-        return origin.switching_env(
+        return conversion.switching_env(
             periods, tallies, kept, rules, change_points=change_points, **judging
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.kernels import matmul
-from jaxduel.data.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.tally import Tally, some_groups
 from jaxduel.models.log_loss import log_loss_terms
 from jaxduel.models.newton import Expansion, minimise

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxduel.data.messages import first_few
+from jaxduel.core.messages import first_few
 
 _MOST_NAMED = 4
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxduel.core import checks
 from jaxduel.core.contract import Spec
 from jaxduel.core.matrices import ROUNDING, Timeline, array_module, preference_matrices
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
 from jaxduel.envs import schedule
@@ -153,10 +154,11 @@ def _check_frames(frames: np.ndarray, winner: str) -> None:
 def _check_path(logits: np.ndarray) -> None:
     for frame in range(len(logits) - 1):
         if span := _first_span_without_winner(logits[frame], logits[frame + 1]):
-            raise ValueError(
+            raise OptionError(
                 f"the drift from frame {frame} to frame {frame + 1} passes through a cycle or a "
                 f"lasting tie: there is no Condorcet winner from {span[0]:.1%} to {span[1]:.1%} "
-                "of the way; use Bradley-Terry frames, Switching, or another winner="
+                "of the way; use Bradley-Terry frames, Switching, or another ",
+                Option("winner"),
             )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
 from jaxduel.core.matrices import HasTimeline, Timeline, preference_matrix
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
 
@@ -54,9 +55,12 @@ class MatrixEnvironment(Environment, HasTimeline):
         checks.check_choice("winner", self.winner, WINNERS)
         checks.check_choice("regret", self.regret_kind, REGRETS)
         if self.winner == "von_neumann" and self.regret_kind != "average":
-            raise ValueError(
-                f"regret={self.regret_kind!r} has no meaning with winner='von_neumann', which is "
-                "a mixture of arms and gives no arm a gap of its own; use regret='average'"
+            raise OptionError(
+                Option("regret", self.regret_kind),
+                " has no meaning with ",
+                Option("winner", "von_neumann"),
+                ", which is a mixture of arms and gives no arm a gap of its own; use ",
+                Option("regret", "average"),
             )
 
     def init(self, key: jax.Array, spec: Spec) -> MatrixState:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.cli import choices, compile_cache, data_flags
+from jaxduel.cli import choices, compute, data_flags
 from jaxduel.cli.main import main
 from jaxduel.config.sweep_file import read_sweep
 from jaxduel.data.comparisons import ComparisonData
@@ -27,7 +27,7 @@ COLUMNS = "--columns first=p,second=q,winner=r"
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
+    monkeypatch.setattr(compute, "keep_compiled_programs", lambda: None)
     Path("log.csv").write_text(LOG)
     Path("odd.csv").write_text("p,q,r\nAnn,Bob,1.5\nBob,Cy,-1\nCy,top=1,=\n")
     Path("letor.txt").write_text("1 qid:1 1:0.5\n0 qid:1 1:0.25\n")
@@ -146,11 +146,8 @@ def test_a_sweep_file_takes_the_options_as_keys():
         ("run --data log.csv --arms Ann top=2", "named 'top=2'. Did you mean 'top=1'?"),
         ("run --data log.csv --rates bradley_terry --ties drop", "{'top=1'}; use --ridge 1"),
         ("run --data log.csv --period fortnight", "Choose from: day, week"),
-        pytest.param(
-            "run --data log.csv --env switching",
-            "--period makes phases",
-            marks=pytest.mark.xfail(reason="from_phases does not yet raise an OptionError"),
-        ),
+        ("run --data log.csv --env switching", "--period makes phases"),
+        ("run --data log.csv --subset-size 5 --ridge 1", "--subset-size 5 is more than"),
         ("run --data log.csv --env matrix --subset-size 3", "--env plackettluce, not matrix"),
         ("run --data p.txt --env matrix:regret=weak --regret weak", "both as a flag and in"),
         ("run --top 3", "--top applies to --data FILE"),

@@ -11,8 +11,8 @@ import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
 import jaxduel as jd
-from jaxduel.cli import compile_cache
-from jaxduel.cli.compile_cache import keep_compiled_programs
+from jaxduel.cli import compute
+from jaxduel.cli.compute import keep_compiled_programs
 from jaxduel.cli.main import main
 
 SMALL = ["--env", "linear:n_arms=4,dim=3", "--horizon", "2e1", "--seeds", "3"]
@@ -40,7 +40,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())  # keeps its list of fonts
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
-    monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
+    monkeypatch.setattr(compute, "keep_compiled_programs", lambda: None)
     Path("mine.py").write_text(OWN_POLICIES)
 
 
@@ -129,7 +129,7 @@ def real_cache(monkeypatch):
     before = {name: value for name, value in jax.config.values.items() if "cache" in name}
     for name in before:
         monkeypatch.delenv(name.upper(), raising=False)
-    monkeypatch.setattr(compile_cache, "keep_compiled_programs", keep_compiled_programs)
+    monkeypatch.setattr(compute, "keep_compiled_programs", keep_compiled_programs)
     compilation_cache.reset_cache()
     yield
     for name, value in before.items():

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import jaxduel as jd
 from jaxduel.config.labels import describe
-from jaxduel.data import origin
+from jaxduel.data import conversion
 from jaxduel.data.tally import split_dates
 from tests.data.logs import WINS, log_of, rows_of
 
@@ -90,7 +90,7 @@ def test_periods_follow_the_calendar(period, first, sizes):
 
 
 def test_too_many_periods_are_refused(monkeypatch):
-    monkeypatch.setattr(origin, "MAX_CELLS", 50)
+    monkeypatch.setattr(conversion, "MAX_CELLS", 50)
     with pytest.raises(ValueError, match="4 periods of 4 arms are past the limit"):
         DATED.to_env(period="day")
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.cli import cluster, compile_cache
+from jaxduel.cli import compute
 from jaxduel.cli.main import main
 from jaxduel.engine import fingerprint
 from jaxduel.store import tiles
@@ -180,8 +180,8 @@ def test_dask_local(start, monkeypatch):
         write(*arguments)
 
     monkeypatch.setattr(tiles, "write", look_around)
-    monkeypatch.setattr(cluster.sizing, "n_cores", lambda: 1)
-    monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
+    monkeypatch.setattr(compute.sizing, "n_cores", lambda: 1)
+    monkeypatch.setattr(compute, "keep_compiled_programs", lambda: None)
     assert main(["sweep", "sweep.toml", "--out", "out", "--dask", "local", "--shard", "1/1"]) == 0
     assert listening == {"127.0.0.1"}
     assert_same(jd.load("out"), sweep())
@@ -192,7 +192,7 @@ def client(children):
     distributed = pytest.importorskip("distributed")
     with (
         jax.default_device("cpu"),
-        cluster.local_cluster(2) as local,
+        compute.local_cluster(2) as local,
         distributed.Client(local) as client,
     ):
         yield client
@@ -211,7 +211,7 @@ def test_dask_runs_a_notebooks_policy_with_large_data(client):
 
 def test_dask_at_an_address_runs_a_module_that_workers_cannot_import(client, start, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
+    monkeypatch.setattr(compute, "keep_compiled_programs", lambda: None)
     Path("only_here.py").write_text("import jaxduel as jd\nclass Mine(jd.policies.Uniform): ...")
     Path("sweep.toml").write_text(TOML.replace('"uniform"', '"only_here.Mine"\nlabel = "Uniform"'))
     arguments = ["--dask", client.scheduler.address, "--shard", "0/1"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.cli import compile_cache, output
+from jaxduel.cli import compute, output
 from jaxduel.cli.main import main
 from jaxduel.studies import report, study
 
@@ -22,7 +22,7 @@ TINY = {
 
 @pytest.fixture(autouse=True)
 def own_folder(monkeypatch, tmp_path):
-    monkeypatch.setattr(compile_cache, "keep_compiled_programs", lambda: None)
+    monkeypatch.setattr(compute, "keep_compiled_programs", lambda: None)
     monkeypatch.chdir(tmp_path)
     yield
     plt.close("all")

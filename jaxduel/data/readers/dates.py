@@ -10,7 +10,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from jaxduel.data.messages import Option
+from jaxduel.core.messages import Option
 from jaxduel.data.readers.log_table import Column, Table, as_texts
 
 _DAYS = [

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
+from jaxduel.core.messages import Option, OptionError, OptionWarning
 from jaxduel.data.comparisons import ComparisonData
-from jaxduel.data.messages import Option, OptionError, OptionWarning
 from jaxduel.data.readers.dates import read_dates
 from jaxduel.data.readers.log_columns import (
     RESULT_WORDS,

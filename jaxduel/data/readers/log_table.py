@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxduel.data.messages import OptionError
+from jaxduel.core.messages import OptionError
 from jaxduel.data.readers.log_columns import Named, NotALogError, Roles, find_roles
 from jaxduel.data.readers.text import quoted, shortened
 

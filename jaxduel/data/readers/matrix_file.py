@@ -6,9 +6,9 @@ import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.matrices import ROUNDING, check_square
+from jaxduel.core.messages import OptionError
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData
-from jaxduel.data.messages import OptionError
 from jaxduel.data.readers.cells import Row, counts, find_separator, number, split_row
 from jaxduel.data.readers.matrix_layout import LOG_HINT, Layout, find_layout, not_a_number
 from jaxduel.data.readers.matrix_values import as_counts, as_probabilities, holds_counts

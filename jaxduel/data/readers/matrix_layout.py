@@ -6,7 +6,7 @@ a row of the matrix for a title always gives an error, and never a smaller matri
 
 from typing import NamedTuple
 
-from jaxduel.data.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.readers.cells import Row, is_grouped, number
 from jaxduel.data.readers.text import place, quoted, spelling
 

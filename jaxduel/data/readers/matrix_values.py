@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxduel.core.matrices import CellNamer, symmetrised
+from jaxduel.core.messages import Option, OptionError, OptionWarning
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData
-from jaxduel.data.messages import Option, OptionError, OptionWarning
 from jaxduel.data.readers.cells import MAX_COUNT
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
-from jaxduel.data.messages import Option, OptionWarning, first_few
+from jaxduel.core.messages import Option, OptionWarning, first_few
 from jaxduel.data.readers.log_table import Table, by_row
 from jaxduel.data.readers.text import quoted, spelling, tidy
 

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from jaxduel.core.checks import check_choice, check_flag
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData, QueryData
-from jaxduel.data.messages import Option, OptionError
 from jaxduel.data.readers.ballots import is_preflib, read_ballots
 from jaxduel.data.readers.dates import check_date_format
 from jaxduel.data.readers.letor import looks_like_letor, read_letor

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxduel.data.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError
 
 MAX_BYTES = 512 * 2**20
 

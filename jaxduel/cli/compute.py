@@ -1,11 +1,15 @@
-"""The Dask client that `--dask` asks for."""
+"""Where a command computes: JAX's cache of compiled programs, and the Dask client of `--dask`."""
 
 import contextlib
 import logging
+import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from jaxduel.cli import compile_cache
+import jax
+import platformdirs
+
 from jaxduel.engine import sizing
 
 _LOOPBACK = "127.0.0.1"
@@ -28,7 +32,7 @@ def dask_client(address: str | None) -> Iterator[Any]:
             yield client
         return
     with local_cluster() as cluster, Client(cluster, set_as_default=False) as client:
-        client.run(compile_cache.keep_compiled_programs)
+        client.run(keep_compiled_programs)
         yield client
 
 
@@ -52,3 +56,17 @@ def local_cluster(n_processes: int | None = None) -> Any:
             # Without an address, the scheduler's health pages would listen on every interface.
             scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
         )
+
+
+def keep_compiled_programs() -> None:
+    """Turns on JAX's persistent cache. The user's own JAX_ variables take precedence."""
+    settings = {
+        "jax_compilation_cache_dir": platformdirs.user_cache_dir("jaxduel", appauthor=False),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+        "jax_persistent_cache_min_entry_size_bytes": -1,
+    }
+    for name, value in settings.items():
+        if name.upper() not in os.environ:
+            jax.config.update(name, value)
+    # JAX carries on without a cache that it cannot use, but warns for every program.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxduel.cli.data_flags import flag
+from jaxduel.core.messages import Option, OptionError, OptionWarning
 
 _INTERRUPTED = 130
 
@@ -34,8 +35,6 @@ def keywords_as_flags() -> Iterator[None]:
 
 
 def _with_flags(message: object) -> str:
-    from jaxduel.data.messages import Option, OptionError, OptionWarning
-
     if isinstance(message, OptionError | OptionWarning):
         return "".join(map(_with_flags, message.args))
     if not isinstance(message, Option):

@@ -13,9 +13,9 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.core.pytree import Pytree, static
 from jaxduel.core.winners import WINNERS
-from jaxduel.data.messages import Option, OptionError
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_names
 from jaxduel.envs.matrix import Matrix
