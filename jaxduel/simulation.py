@@ -13,9 +13,8 @@ from jaxduel.config.labels import labelled
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.engine import dispatch, fingerprint, sizing
-from jaxduel.engine.checkpoints import checkpoint_rounds
 from jaxduel.engine.dispatch import Unit, units_to_run
-from jaxduel.engine.plan import Plan, identify_jobs, make_plan
+from jaxduel.engine.plan import Plan, checkpoint_rounds, identify_jobs, make_plan
 from jaxduel.engine.tile import Job
 from jaxduel.results.display import describe_failures
 from jaxduel.results.results import Results

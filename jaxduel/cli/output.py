@@ -49,10 +49,10 @@ def as_json(everything: Sequence[Results], *, with_missing: bool) -> str:
 
     found: dict[str, Any] = {
         "horizon": horizons if len(horizons) > 1 else horizons[0],
-        "seed": _manifest(everything[0]).get("seed"),
+        "seed": everything[0]._manifest.get("seed"),
     }
     if with_missing:
-        found["missing"] = rows([count_missing(each._curves["failure"]) for each in everything])
+        found["missing"] = rows([count_missing(each._failure_codes) for each in everything])
     found["results"] = rows([results.summary() for results in everything])
     with warnings.catch_warnings():
         _ignore_undefined_identification()
@@ -74,13 +74,9 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _manifest(results: Results) -> dict[str, Any]:
-    return json.loads(results._curves.attrs["manifest"])
-
-
 def _origins(results: Results) -> Iterator[dict[str, Any]]:
     """How `to_env` made each environment that came from it."""
-    for entry in _manifest(results)["envs"]:
+    for entry in results._manifest["envs"]:
         origin = entry["options"].get("origin")
         if isinstance(origin, dict) and origin.pop("class", None) == "Origin":
             yield {"env": entry["label"], **origin}

@@ -67,7 +67,7 @@ def present(by_folder: Mapping[Path, "Results"], *, as_json: bool, write_files: 
             where = f"at horizon {output.horizon_of(results):,}, " * (len(everything) > 1)
             for failure in describe_failures(results.failures):
                 tell("failed", where + failure)
-            if missing := describe_missing(results._curves["failure"]):
+            if missing := describe_missing(results._failure_codes):
                 tell("partial", where + missing)
             if write_files:
                 written = ", ".join(map(str, _write_files(results, folder)))

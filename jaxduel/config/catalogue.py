@@ -12,8 +12,8 @@ from typing import Any
 
 from jaxduel.config.labels import describe, with_values
 from jaxduel.core import pytree
-from jaxduel.core.checks import check_choice
 from jaxduel.core.contract import Environment, Model, Policy
+from jaxduel.core.messages import check_choice
 
 _PACKAGES: dict[type, str] = {Environment: "envs", Policy: "policies", Model: "models"}
 

@@ -16,7 +16,8 @@ from jaxduel.config.specs import nested
 from jaxduel.config.tables import Table, check_keys, get_list, inside, whole
 from jaxduel.core import checks, pytree
 from jaxduel.core.contract import Environment, Policy
-from jaxduel.engine.checkpoints import checkpoint_rounds
+from jaxduel.core.messages import check_choice
+from jaxduel.engine.plan import checkpoint_rounds
 
 _REQUIRED = ("horizon", "n_seeds", "envs", "policies")
 _SIMULATE_KEYS = ("n_seeds", "seed", "checkpoints", "record", "tile_size")
@@ -135,7 +136,7 @@ def _sweep(file: Table, folder: Path) -> Sweep:
 def _check_together(together: list[str], horizons: list[int], grids: list[Table]) -> None:
     lists = [("horizon", horizons), *(item for grid in grids for item in grid.items())]
     for option in together:
-        checks.check_choice("together's option", option, dict(lists))
+        check_choice("together's option", option, dict(lists))
     lengths = {len(values): option for option, values in lists if option in together}
     if len(lengths) > 1:
         found = " and ".join(f"{length} for {option}" for length, option in lengths.items())
@@ -158,14 +159,14 @@ def _entries(kind: type, key: str, file: Table) -> list[Entry]:
 def _entry(place: str, kind: type, table: Table) -> Entry:
     if not isinstance(table.get("name"), str):
         for key in difflib.get_close_matches("name", table.keys() - {"name"}, n=1, cutoff=0.7):
-            checks.check_choice("the key", key, ["name"])
+            check_choice("the key", key, ["name"])
         raise ValueError(f'it needs a name, such as name = "{next(iter(catalogue.shipped(kind)))}"')
     cls = catalogue.find(kind, table["name"])
     known = ["name", "label", "grid", *catalogue.missing_options(cls, {}), *catalogue.defaults(cls)]
     if kind is Environment:
         known += ["data", *READING, *MAKING] if "data" in table else ["data"]
     for key in table:
-        checks.check_choice(f"{cls.__name__}'s key", key.partition(".")[0], dict.fromkeys(known))
+        check_choice(f"{cls.__name__}'s key", key.partition(".")[0], dict.fromkeys(known))
 
     has_label = "label" in table
     name, label, grid = table.pop("name"), table.pop("label", None), table.pop("grid", {})

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from jaxduel.core.checks import check_choice
+from jaxduel.core.messages import check_choice
 
 Table = dict[str, Any]
 

@@ -1,9 +1,7 @@
 """Argument checks whose messages name the argument. Value checks let tracers through."""
 
-import difflib
 import math
 import numbers
-from collections.abc import Collection
 from typing import Any
 
 import jax
@@ -22,18 +20,6 @@ def is_traced(value: Any) -> bool:
 
 def is_traceable(leaf: Any) -> bool:
     return isinstance(leaf, int | float | np.number | np.bool_ | np.ndarray | jax.Array)
-
-
-def check_choice(
-    name: str, value: Any, choices: Collection[str], *, error: type[Exception] = ValueError
-) -> None:
-    """Requires one of `choices`, and suggests the nearest."""
-    if isinstance(value, str) and value in choices:
-        return
-    nearest = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    known = f"Choose from: {', '.join(choices)}." if choices else "There are none."
-    raise error(f"{name} {value!r} is unknown.{hint} {known}")
 
 
 def check_flag(name: str, value: Any) -> None:

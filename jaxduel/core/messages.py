@@ -1,6 +1,6 @@
-"""Helpers for messages: errors and warnings that name options, and short lists.
+"""Helpers for messages: errors and warnings that name options, unknown choices, and short lists.
 
-Such a message is given in parts, each of which is text, an `Option` or another error:
+A message that names options is given in parts, each of which is text, an `Option` or another error:
 
     raise OptionError("no arm beats every other; use ", Option("winner", "borda"))
 
@@ -8,8 +8,11 @@ Python shows `winner='borda'`, and the command shows `--winner borda`. To add to
 was caught, pass the error as a part, since an f-string would turn its options into plain text.
 """
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
+
+_CHOICES_NAMED = 40
 
 
 class Option(NamedTuple):
@@ -40,6 +43,29 @@ def first_few(items: Sequence[str], at_most: int) -> str:
     """A list for a message, such as "a, b and 5 more"."""
     more = f" and {len(items) - at_most:,} more" if len(items) > at_most else ""
     return ", ".join(items[:at_most]) + more
+
+
+def check_choice(
+    name: str, value: Any, choices: Collection[Any], *, error: type[Exception] = ValueError
+) -> None:
+    """Requires one of `choices`, and suggests the nearest."""
+    if isinstance(value, Hashable) and value in choices:
+        return
+    texts = {choice.lower(): choice for choice in choices if isinstance(choice, str)}
+    typed = str(value).lower()
+    # "ridge" is far from "model.ridge" letter by letter, and is what people type.
+    nearest = [text for text in texts if text.endswith(f".{typed}")]
+    nearest += difflib.get_close_matches(typed, texts, n=1)
+    hint = f" Did you mean {texts[nearest[0]]!r}?" if nearest else ""
+    known = f"Choose from: {listed(choices)}." if choices else "There are none."
+    raise error(f"{name} {value!r} is unknown.{hint} {known}")
+
+
+def listed(choices: Collection[Any]) -> str:
+    """Choices for a message. Any but a plain word is quoted, since a label may hold a comma."""
+    return first_few(
+        [str(c) if str(c).isidentifier() else repr(c) for c in choices], _CHOICES_NAMED
+    )
 
 
 def _literal(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 
-from jaxduel.core.checks import check_choice
+from jaxduel.core.messages import check_choice
 
 
 def static(default: Any = dataclasses.MISSING) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment
-from jaxduel.core.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import Pytree, static
 from jaxduel.core.winners import WINNERS
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
@@ -122,9 +122,9 @@ class Rules(NamedTuple):
 
 def checked_rules(rates: str | None, unseen: str | None, ridge: float, *, subsets: bool) -> Rules:
     rates = ("bradley_terry" if subsets else "empirical") if rates is None else rates
-    checks.check_choice("rates", rates, RATES)
+    check_choice("rates", rates, RATES)
     unseen = ("half" if rates == "empirical" else rates) if unseen is None else unseen
-    checks.check_choice("unseen", unseen, UNSEEN)
+    check_choice("unseen", unseen, UNSEEN)
     checks.check_number("ridge", ridge, at_least=0)
     if subsets and rates == "empirical":
         cause = "rates of pairs say nothing of larger queries, so "
@@ -174,7 +174,7 @@ def refuse_for_subsets(others: Mapping[str, Any]) -> None:
 
 def require_winner(p: np.ndarray, winner: str, source: str, names: list[str], fitted: bool) -> None:
     """Requires a winner. The environment does too, but cannot name the file or the arms."""
-    checks.check_choice("winner", winner, WINNERS)
+    check_choice("winner", winner, WINNERS)
     try:
         WINNERS[winner].require(p, source, names)
     except ValueError as error:

@@ -1,12 +1,14 @@
 """From the arguments of `simulate` to checked jobs, one for each environment and policy."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxduel.core.checks import check_integer
 from jaxduel.core.contract import Environment, Policy
+from jaxduel.core.messages import check_choice
 from jaxduel.engine import sizing
 from jaxduel.engine.fingerprint import fingerprints
 from jaxduel.engine.survey import by_program, checked_record, survey_group
@@ -15,6 +17,7 @@ from jaxduel.store import manifest
 from jaxduel.store.memory import check_results_fit
 
 MAX_JOBS = 1_000_000
+_N_CHECKPOINTS = 200
 
 
 class Plan(NamedTuple):
@@ -91,3 +94,24 @@ def identify_jobs(plan: Plan) -> None:
             plan.jobs[number] = job._replace(code=code)
             job_id = manifest.digest(shared, env["options"], policy["options"], prints)
             described["jobs"][number].update(id=job_id, fingerprints=prints)
+
+
+def checkpoint_rounds(checkpoints: str | Sequence[int], horizon: int) -> np.ndarray:
+    """Rising numbers of rounds played, of which the last is the horizon."""
+    if isinstance(checkpoints, str):
+        check_choice("checkpoints", checkpoints, ("linear", "log"))
+        if checkpoints == "linear":
+            rounds = np.ceil(np.arange(1, _N_CHECKPOINTS + 1) * horizon / _N_CHECKPOINTS)
+        else:
+            rounds = np.round(np.geomspace(1, horizon, _N_CHECKPOINTS))
+    elif np.ndim(checkpoints) == 1:
+        for checkpoint in checkpoints:
+            check_integer("a checkpoint", checkpoint, at_least=1)
+            if checkpoint > horizon:
+                raise ValueError(f"checkpoint {checkpoint} is past the horizon of {horizon}")
+        rounds = np.asarray(checkpoints)
+    else:
+        raise ValueError(
+            f"checkpoints must be 'linear', 'log' or a list of rounds, got {checkpoints!r}"
+        )
+    return np.unique(np.append(rounds, horizon).astype(np.int64))

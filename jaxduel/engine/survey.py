@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, NoReturn
 import jax
 import numpy as np
 
-from jaxduel.core.checks import check_choice
 from jaxduel.core.contract import Environment, Policy, Spec
+from jaxduel.core.messages import check_choice
 from jaxduel.engine.round import Run, blank_traces, start_run
 
 Pair = tuple[Environment, Policy, Spec]

@@ -13,6 +13,7 @@ import numpy as np
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import computed_once
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.envs.scores import LINKS, ScoredEnvironment
 
@@ -42,7 +43,7 @@ class CubeEnvironment(ScoredEnvironment):
         def dim(self) -> int: ...
 
     def __post_init__(self) -> None:
-        checks.check_choice("link", self.link, LINKS)
+        check_choice("link", self.link, LINKS)
         checks.check_integer("dim", self.dim, at_least=1)
         self.spec(horizon=1)
 

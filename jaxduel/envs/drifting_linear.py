@@ -10,6 +10,7 @@ import numpy as np
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import matmul
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.envs import schedule
 from jaxduel.envs.linear import Linear
@@ -58,7 +59,7 @@ class DriftingLinear(Linear):
     turns: float | None = None
 
     def __post_init__(self) -> None:
-        checks.check_choice("drift", self.drift, _DRIFTS)
+        check_choice("drift", self.drift, _DRIFTS)
         rotates = self.drift == "rotate"
         for name in ("n_phases", "change_points") if rotates else ("turns",):
             if getattr(self, name) is not None:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import matmul
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.envs.scores import LINKS, ScoredEnvironment, finite_array
 
@@ -53,7 +54,7 @@ class Linear(ScoredEnvironment):
 
     def __post_init__(self) -> None:
         checks.check_number("theta_norm", self.theta_norm, at_least=0)
-        checks.check_choice("link", self.link, LINKS)
+        check_choice("link", self.link, LINKS)
         if self.features is not None:
             features = finite_array("features", self.features, "[K, d]")
             self._set_sizes("features", n_arms=features.shape[0], dim=features.shape[1])

@@ -11,7 +11,7 @@ import numpy as np
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
 from jaxduel.core.matrices import HasTimeline, Timeline, preference_matrix
-from jaxduel.core.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
 
@@ -52,8 +52,8 @@ class MatrixEnvironment(Environment, HasTimeline):
         def regret_kind(self) -> str: ...
 
     def __post_init__(self) -> None:
-        checks.check_choice("winner", self.winner, WINNERS)
-        checks.check_choice("regret", self.regret_kind, REGRETS)
+        check_choice("winner", self.winner, WINNERS)
+        check_choice("regret", self.regret_kind, REGRETS)
         if self.winner == "von_neumann" and self.regret_kind != "average":
             raise OptionError(
                 Option("regret", self.regret_kind),

@@ -10,6 +10,7 @@ import numpy as np
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.matrices import array_module
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.envs.scores import LINKS, ScoredEnvironment, finite_array
 
@@ -50,7 +51,7 @@ class Queries(ScoredEnvironment):
     _query_bounds: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        checks.check_choice("link", self.link, LINKS)
+        check_choice("link", self.link, LINKS)
         features = finite_array("features", self.features, "[documents, features]")
         labels = finite_array("labels", self.labels, "[documents]")
         codes = _query_codes(self.query_ids)

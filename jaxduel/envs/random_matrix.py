@@ -10,6 +10,7 @@ import numpy as np
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Spec
 from jaxduel.core.matrices import Timeline, array_module
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import renamed_static, static
 from jaxduel.core.winners import WINNERS
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
@@ -69,7 +70,7 @@ class RandomMatrix(MatrixEnvironment):
 
 
 def check_family(kind: str, min_gap: float, max_gap: float) -> None:
-    checks.check_choice("kind", kind, KINDS)
+    check_choice("kind", kind, KINDS)
     # Within these bounds, float32 rounds no lead to a tie or to a certain win.
     checks.check_number("min_gap", min_gap, at_least=1e-6, at_most=0.499)
     checks.check_number("max_gap", max_gap, at_least=1e-6, at_most=0.499)

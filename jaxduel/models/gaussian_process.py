@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Model, Spec
 from jaxduel.core.kernels import matmul
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.models import covariance
 from jaxduel.models.linear import arm_features
@@ -66,7 +67,7 @@ class GaussianProcess(Model):
 
     def __post_init__(self) -> None:
         checks.check_number("lengthscale", self.lengthscale, above=0)
-        checks.check_choice("kernel", self.kernel, covariance.KERNELS)
+        check_choice("kernel", self.kernel, covariance.KERNELS)
         checks.check_number("variance", self.variance, above=0)
         checks.check_flag("exact", self.exact)
         if self.n_inducing is not None:

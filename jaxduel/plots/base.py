@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import xarray as xr
 
-from jaxduel.core.choices import check_among
+from jaxduel.core.messages import check_choice
 from jaxduel.plots import style
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Plottable(abc.ABC):
         """A titled panel for each environment to draw, by the environment's position."""
         labels = self._labels("env")
         if env is not None:
-            check_among("env", env, labels)
+            check_choice("env", env, labels)
         envs = [i for i, label in enumerate(labels) if env in (None, label)]
         panels = dict(zip(envs, given_or_new_panels(ax, len(envs)), strict=True))
         for i, panel in panels.items():

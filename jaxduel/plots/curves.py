@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxduel.core.choices import check_among
+from jaxduel.core.messages import check_choice
 from jaxduel.plots import style
 from jaxduel.plots.base import Panels, Plottable, finish
 
@@ -62,8 +62,8 @@ class CurvePlots(Plottable):
         Returns:
             The Axes, or a flat array of them for several environments.
         """
-        check_among("metric", metric, list(_METRIC_LABELS))
-        check_among("band", band, list(_BAND_TITLES))
+        check_choice("metric", metric, list(_METRIC_LABELS))
+        check_choice("band", band, list(_BAND_TITLES))
         rounds, policies = self.regret["round"].values, self._labels("policy")
         heights = _overlay_heights(overlay, rounds)
         panels = self._env_panels(ax, env)

@@ -7,7 +7,7 @@ from typing import Any
 
 import xarray as xr
 
-from jaxduel.core.choices import check_among, listed
+from jaxduel.core.messages import check_choice, listed
 from jaxduel.store.parameters import dimension_of, dimensions, levels, value_text, values_of
 
 
@@ -73,7 +73,7 @@ def chosen_families(
     family_of |= {labels[i]: name for name, members in families.items() for i in members}
     if label in labels and label not in family_of:
         raise ValueError(f"{dim} {label!r} is outside the grid")
-    check_among(dim, label, list(family_of))
+    check_choice(dim, label, list(family_of))
     return {family_of[label]: families[family_of[label]]}
 
 
@@ -93,7 +93,7 @@ def one_family(
         if name in dims:
             raise ValueError(f"where cannot fix {name}, which is an axis of the map")
         values = values_of(array, name)
-        check_among(name, wanted, levels(values[at[0]] for at in families.values()))
+        check_choice(name, wanted, levels(values[at[0]] for at in families.values()))
         families = {label: at for label, at in families.items() if values[at[0]] == wanted}
 
     for name, along in dimensions(array).items():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from jaxduel.core.choices import check_among, listed
+from jaxduel.core.messages import check_choice, listed
 from jaxduel.plots import style
 from jaxduel.plots.base import Panels, Plottable
 
@@ -141,7 +141,7 @@ def _one_label(dim: str, label: str | None, labels: list[str]) -> str:
     if label is None and len(labels) > 1:
         raise ValueError(f"a timeline shows one run: choose {dim}= from {listed(labels)}")
     label = labels[0] if label is None else label
-    check_among(dim, label, labels)
+    check_choice(dim, label, labels)
     return label
 
 

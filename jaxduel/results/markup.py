@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxduel.core.choices import check_among
+from jaxduel.core.messages import check_choice
 from jaxduel.store import parameters
 
 _REGRET_COLUMNS = ("mean", "sd", "ci_low", "ci_high", "median", "p95")
@@ -95,7 +95,7 @@ def _cells(
     if isinstance(chosen, str) or not names:
         raise ValueError(f"columns must be a list such as ['policy', 'mean'], got {chosen!r}")
     for name in names:
-        check_among("column", name, list(table))
+        check_choice("column", name, list(table))
     by_row = pd.Series([_decimals(row) for row in table.to_dict("records")])
     decimals = by_row.groupby(table["env"]).transform("max")
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.core.choices import check_among
+from jaxduel.core.messages import check_choice
 from jaxduel.results import statistics
 from jaxduel.store import parameters
 
@@ -29,7 +29,7 @@ def comparison(final: xr.DataArray, baseline: str | None, seed: int) -> pd.DataF
     if len(policies) < 2:
         raise ValueError(f"compare needs two policies or more, and there is only {policies[0]!r}")
     baseline = policies[0] if baseline is None else baseline
-    check_among("baseline", baseline, policies)
+    check_choice("baseline", baseline, policies)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise ValueError(f"seed must be a whole number of 0 or more, got {seed!r}")
 

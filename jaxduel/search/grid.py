@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from jaxduel.config.settings import Node, combinations, grid_values, mark_call, marked
-from jaxduel.core.checks import check_choice
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import Pytree, options
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.core.choices import check_among
+from jaxduel.core.messages import check_choice
 from jaxduel.store.manifest import LISTS, Manifest
 
 
@@ -42,7 +42,7 @@ def dimension_of(array: xr.DataArray, name: str) -> str:
     known = dimensions(array)
     if not known:
         raise ValueError(f"parameter {name!r} is unknown: these results hold no jaxduel.grid")
-    check_among("parameter", name, list(known))
+    check_choice("parameter", name, list(known))
     return known[name]
 
 

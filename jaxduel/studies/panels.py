@@ -11,7 +11,8 @@ from jaxduel.config.sweep_file import Entry, Setting, Sweep
 from jaxduel.config.tables import get, whole
 from jaxduel.core import checks
 from jaxduel.core.contract import Policy
-from jaxduel.engine.checkpoints import checkpoint_rounds
+from jaxduel.core.messages import check_choice
+from jaxduel.engine.plan import checkpoint_rounds
 from jaxduel.results.results import Results
 
 Regrets = Mapping[str, Mapping[str, np.ndarray]]  # by panel and policy: `[seed, panel.x]`
@@ -89,7 +90,7 @@ def _swept_values(sweep: Sweep, x: str | None) -> list[Any]:
         return []
     grids = [{"horizon": sweep.horizons}]
     grids += [setting.entry.grid for setting in sweep.env_settings + sweep.policy_settings]
-    checks.check_choice("x, the swept option,", x, {key: None for grid in grids for key in grid})
+    check_choice("x, the swept option,", x, {key: None for grid in grids for key in grid})
     lists = [whole(grid[x]) for grid in grids if x in grid]
     for values in lists:
         for value in values:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from jaxduel.config.sweep_file import Sweep, read_sweep
 from jaxduel.config.tables import get, get_list, inside
 from jaxduel.core import checks
+from jaxduel.core.messages import check_choice
 from jaxduel.studies.claims import Claim, read_claim
 from jaxduel.studies.panels import Panel, read_panels
 
@@ -39,7 +40,7 @@ def find(names: Sequence[str]) -> list[Path]:
         elif Path(name).is_file() or Path(name).suffix.lower() == ".toml":
             paths.append(Path(name))
         else:
-            checks.check_choice("study", name, ours)
+            check_choice("study", name, ours)
     paths = list({path.resolve(): path for path in paths}.values())
     stems = [path.stem.lower() for path in paths]
     for path, stem in zip(paths, stems, strict=True):

@@ -101,7 +101,7 @@ def test_a_heatmap_does_not_mix_two_classes(make_results):
     grid = {"d": ("env", [1]), "c": ("policy", [1, 2, 1, 2])}
     labels = ["A(c=1)", "A(c=2)", "B(c=1)", "B(c=2)"]
     results = make_results([[[1], [2], [3], [nan]]], policies=labels, grid=grid)
-    with pytest.raises(ValueError, match=r"policy still varies.*'A', 'B'"):
+    with pytest.raises(ValueError, match=r"policy still varies.*A, B"):
         results.plot_heatmap("c", "d")
     assert results.plot_heatmap("c", "d", policy="B").collections[0].get_array().tolist() == [
         [3, None]

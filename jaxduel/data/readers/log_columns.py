@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxduel.core.checks import check_choice
-from jaxduel.core.messages import Option, OptionError, first_few
+from jaxduel.core.messages import Option, OptionError, check_choice, first_few
 from jaxduel.data.readers.text import quoted, shortened, spelling
 
 Named = Mapping[str, Any]  # a role's column, its list of columns, or None for none

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxduel.core.checks import check_choice
-from jaxduel.core.messages import Option
+from jaxduel.core.messages import Option, check_choice
 from jaxduel.data.readers.cells import MAX_COUNT, counts, number, unclear_marks
 from jaxduel.data.readers.log_columns import ARM_WORDS, SIDES, TIE_LABELS, keyword, sided, sides_of
 from jaxduel.data.readers.log_table import Column, Table, as_text, by_row

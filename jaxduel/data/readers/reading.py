@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from jaxduel.core.checks import check_choice, check_flag
-from jaxduel.core.messages import Option, OptionError
+from jaxduel.core.checks import check_flag
+from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.data.comparisons import ComparisonData
 from jaxduel.data.datasets import MatrixData, QueryData
 from jaxduel.data.readers.ballots import is_preflib, read_ballots

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import when
+from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.policies.finite import confidence
 from jaxduel.policies.finite.choice import random_argmax, random_member
@@ -61,7 +62,7 @@ class SAVAGE(Policy):
     def __post_init__(self) -> None:
         if self.delta is not None:
             checks.check_number("delta", self.delta, above=0, at_most=1)
-        checks.check_choice("winner", self.winner, ("condorcet", "copeland"))
+        check_choice("winner", self.winner, ("condorcet", "copeland"))
 
     def init(self, key: jax.Array, spec: Spec) -> SAVAGEState:
         require_duels(self, spec)

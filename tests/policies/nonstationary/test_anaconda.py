@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import jaxduel as jd
-from jaxduel.engine.keys import round_keys, split_streams
+from jaxduel.engine.round import round_keys, split_streams
 from jaxduel.policies import Anaconda, MetaSwift
 from jaxduel.policies.nonstationary.replays import replay_uniforms
 from tests.reference import anaconda, metaswift
