@@ -1,4 +1,4 @@
-"""Samplers for the per-round path.
+"""Random draws that are cheap enough to make in every round.
 
 On a CPU, `jax.random` runs its hash as a loop of small kernels. Here the same hash, Threefry-2x32
 (Salmon et al., 2011), is written out, so that XLA fuses it with the code that uses the draws.
@@ -19,7 +19,7 @@ _KEY_PARITY = np.uint32(0x1BD11BDA)
 
 @jax.jit
 def _threefry(key: jax.Array, counter: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Two random words for each counter."""
+    """Two random uint32 for each counter."""
     data = jax.random.key_data(key)
     schedule = (data[0], data[1], data[0] ^ data[1] ^ _KEY_PARITY)
     high, low = jnp.broadcast_to(schedule[0], counter.shape), counter + schedule[1]
@@ -39,22 +39,23 @@ def fold_in(key: jax.Array, index: ArrayLike) -> jax.Array:
 
 
 def bits(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
-    """Random uint32 words."""
+    """Uniform uint32: `jax.random.bits`, bit for bit."""
     high, low = _threefry(key, jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape))
     return high ^ low
 
 
 def words(key: jax.Array, count: int) -> jax.Array:
-    """`bits` for choices among arms, each of which reads its word in several kernels."""
+    """`uint32[count]` choice keys: 32 random bits for each random choice among arms."""
+    # A choice reads its key in several kernels, each of which would otherwise run the hash again.
     return computed_once(bits(key, (count,)))
 
 
-def spread(word: jax.Array, counters: jax.Array) -> jax.Array:
-    """A different uint32 for each counter, from one word of `bits`, at a tenth of their cost.
+def cheap_bits(choice_key: jax.Array, counters: jax.Array) -> jax.Array:
+    """A different random uint32 for each counter, at a tenth of the cost of `bits`.
 
     It is a Weyl sequence through MurmurHash3's one-to-one mixer.
     """
-    mixed = word + counters.astype(jnp.uint32) * np.uint32(0x9E3779B9)
+    mixed = choice_key + counters.astype(jnp.uint32) * np.uint32(0x9E3779B9)
     mixed = (mixed ^ (mixed >> 16)) * np.uint32(0x85EBCA6B)
     mixed = (mixed ^ (mixed >> 13)) * np.uint32(0xC2B2AE35)
     return mixed ^ (mixed >> 16)
@@ -66,14 +67,17 @@ def uniform(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
 
 
 def normal(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
+    """Standard normal draws."""
     return to_normal(uniform(key, shape))
 
 
 def to_normal(uniforms: jax.Array) -> jax.Array:
+    """The standard normal quantiles of `uniforms`."""
     return math.sqrt(2) * jax.lax.erf_inv(2 * uniforms - 1)
 
 
 def gumbel(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
+    """Standard Gumbel draws."""
     return -jnp.log(-jnp.log(uniform(key, shape)))
 
 
@@ -87,7 +91,8 @@ def distinct(key: jax.Array, below: ArrayLike, size: int) -> jax.Array:
     if size == 2:
         first, other = randint(key, below - jnp.arange(2), (2,))
         return jnp.stack([first, other + (other >= first)])
-    # A Lehmer code: draw i indexes what draws 0 to i-1 left, and is decoded from the last draw.
+    # Draw i is an index among the values that the earlier draws left: a Lehmer code. Going back
+    # from the end, each draw pushes up the later ones that are not below it.
     slots = jnp.arange(size)
     code = randint(key, below - slots, (size,))
 
@@ -102,7 +107,7 @@ def unit_ball(key: jax.Array, n_points: int, dim: int) -> jax.Array:
     """`[dim, n_points]`, uniform in the ball: the first coordinates of a sphere in dim + 2."""
     n_pairs = (dim + 1) // 2
     draws = computed_once(uniform(key, ((2 * n_pairs + 1) * n_points,))).reshape(-1, n_points)
-    # Box-Muller makes normals in pairs. Of the pair that is dropped, only the length matters.
+    # Box-Muller makes normals in pairs. The two extra coordinates need only their pair's length.
     lengths = jnp.sqrt(-2 * jnp.log(draws[: n_pairs + 1]))
     turns = draws[n_pairs + 1 :] + jnp.array([0, 0.25])[:, None, None]
     normals = computed_once(lengths[:-1] * _cosine(turns)).reshape(-1, n_points)[:dim]

@@ -1,4 +1,4 @@
-"""The algorithms."""
+"""The algorithms: for finite arms, for arms with features, and for preferences that change."""
 
 from jaxduel.policies.contextual.colstim import CoLSTIM
 from jaxduel.policies.contextual.dueling_ts import DuelingTS

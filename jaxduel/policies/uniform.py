@@ -14,7 +14,10 @@ class UniformState(NamedTuple):
 
 
 class Uniform(Policy):
-    """Plays q different arms, drawn uniformly, and recommends the first of the last query."""
+    """Plays q different arms, drawn uniformly, and recommends the first of the last query.
+
+    It learns nothing and runs on every environment, so its regret is the one for a policy to beat.
+    """
 
     def init(self, key: jax.Array, spec: Spec) -> UniformState:
         return UniformState(spec, random.randint(key, spec.n_arms))

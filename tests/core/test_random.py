@@ -10,17 +10,18 @@ from scipy import stats
 
 from jaxduel.core import random
 from jaxduel.core.beta import beta
+from jaxduel.policies.finite.choice import random_argmax, random_member
 
 KEY = jax.random.key(0)
 N = 50_000
-words = st.integers(0, 2**32 - 1)
+uint32s = st.integers(0, 2**32 - 1)
 
 
 def assert_follows(draws, distribution):
     assert stats.kstest(np.asarray(draws, np.float64), distribution.cdf).pvalue > 1e-3
 
 
-@given(words, words, words)
+@given(uint32s, uint32s, uint32s)
 def test_the_hash_is_jaxs(high, low, index):
     key, index = jax.random.wrap_key_data(np.uint32([high, low])), np.uint32(index)
     assert random.fold_in(key, index) == jax.random.fold_in(key, index)
@@ -64,3 +65,27 @@ def test_beta_follows_scipy(a, b):
 
 def test_beta_ends_on_a_nan_parameter():
     assert np.isnan(jax.jit(beta)(KEY, *np.float32([[np.nan] * N, [2] * N]))).all()
+
+
+@pytest.fixture(scope="module")
+def choice_keys():
+    return jax.jit(random.words, static_argnums=1)(KEY, 200_000)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([1.0, 3.0, -np.inf, 3.0, 3.0], [0, 1 / 3, 0, 1 / 3, 1 / 3]),
+        ([-np.inf] * 5, [1 / 5] * 5),
+        ([False] * 5, [1 / 5] * 5),
+        (np.arange(100) % 3 == 0, (np.arange(100) % 3 == 0) / 34),
+        (np.arange(300) % 2.0, np.arange(300) % 2 / 150),
+    ],
+)
+def test_random_argmax_is_uniform_among_ties(values, expected, choice_keys):
+    values = np.array(values)
+    choose = random_member if values.dtype == bool else random_argmax
+    picks = jax.jit(jax.vmap(choose, (0, None)))(choice_keys, values)
+    counts, expected = np.bincount(picks, minlength=len(values)), len(picks) * np.array(expected)
+    assert np.all(counts[expected == 0] == 0)
+    assert stats.chisquare(counts[expected > 0], expected[expected > 0]).pvalue > 1e-3

@@ -27,11 +27,9 @@ class SAVAGE(Record):
         lower, upper = self.bounds(self.level)
         self.optimistic = np.sum(upper > 0.5, axis=1)
         most_sure_wins = np.sum(lower > 0.5, axis=1).max()
-
-        def is_independent(i, j):
-            if self.winner == "condorcet":
-                return min(self.optimistic[i], self.optimistic[j]) < self.n_arms - 1
-            is_sure = lower[i, j] > 0.5 or upper[i, j] < 0.5
-            return is_sure or max(self.optimistic[i], self.optimistic[j]) < most_sure_wins
-
-        self.explored = {pair for pair in self.explored if not is_independent(*pair)}
+        if self.winner == "condorcet":
+            independent = np.minimum.outer(self.optimistic, self.optimistic) < self.n_arms - 1
+        else:
+            are_both_out = np.maximum.outer(self.optimistic, self.optimistic) < most_sure_wins
+            independent = (lower > 0.5) | (upper < 0.5) | are_both_out
+        self.explored = {pair for pair in self.explored if not independent[pair]}

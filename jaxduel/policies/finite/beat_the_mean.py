@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
-from jaxduel.policies.finite.choice import digest, random_argmax, random_member
+from jaxduel.policies.finite.choice import key_from, random_argmax, random_member
+from jaxduel.policies.finite.pair_statistics import first_lead
 
 
 class BeatTheMeanState(NamedTuple):
@@ -24,12 +25,23 @@ class BeatTheMeanState(NamedTuple):
         """`[K]` P̂_b − ½, which is 0 before any duel."""
         return self.leads.astype(float) / (2 * jnp.maximum(self.duels, 1))
 
+    @property
+    def fewest_duels(self) -> jax.Array:
+        """`n*`, the least n_b in W."""
+        return jnp.min(jnp.where(self.active, self.duels, checks.MAX_HORIZON))
+
+    def without(self, arm: jax.Array, is_due: jax.Array) -> Self:
+        """If it is due, takes `arm` out of W, and the duels against it out of the counts."""
+        duels, leads = is_due * self.by_opponent[arm]
+        active = self.active & ~(is_due & (jnp.arange(self.spec.n_arms) == arm))
+        return self._replace(active=active, duels=self.duels - duels, leads=self.leads - leads)
+
 
 class BeatTheMean(Policy):
     """Scores each arm against a random active arm, and drops the worst once it surely trails.
 
     The active arm b with the fewest recorded duels meets a uniform active arm, and only b
-    records the result. It has won a share P̂_b of its n_b duels. With n* the least n_b,
+    records the result. It has won a share P̂_b of its n_b duels. With `n*` the least n_b,
 
         c = radius_scale·γ²·√(ln(1/δ) / n*),    δ = 1 / (2·T·K).
 
@@ -40,6 +52,7 @@ class BeatTheMean(Policy):
 
     Assumes fixed arms in a total order, with γ-relaxed stochastic transitivity and the stochastic
     triangle inequality. It needs the horizon, and ignores features. A dropped arm never returns.
+    `record=` can keep `"active"`, the mask of the arms that are left.
 
     This is the online form from Yue and Joachims, "Beat the Mean Bandit" (ICML 2011), of which
     only the opening was read. It follows `Alg_BTM.cpp` in github.com/HuasenWu/DuelingBandits.
@@ -49,9 +62,10 @@ class BeatTheMean(Policy):
 
     Attributes:
         gamma: γ, how far transitivity may fail: for the best arm w, and j better than k,
-            γ·(P[w, k] − ½) is at least both P[w, j] − ½ and P[j, k] − ½.
-        radius_scale: The constant in c. The regret bound takes 3. Where γ is 1, `btm_online`
-            takes 1, after the paper's equation 9, and so explores for a ninth as long.
+            `γ·(P[w, k] − ½)` is at least both `P[w, j] − ½` and `P[j, k] − ½`.
+        radius_scale: The constant in c. The regret bound takes 3, which can mean uniform play for
+            10⁴ rounds and more. Where γ is 1, `btm_online` takes 1, after the paper's equation 9,
+            and so explores for a ninth as long.
     """
 
     gamma: float = 1.0
@@ -72,16 +86,21 @@ class BeatTheMean(Policy):
     def select(
         self, key: jax.Array, state: BeatTheMeanState, context: Context
     ) -> tuple[BeatTheMeanState, jax.Array]:
-        worst_word, arm_word, opponent_word = random.words(key, 3)
-        state = self._drop_worst(worst_word, state)
-        arm = random_member(arm_word, state.active & (state.duels == _fewest_duels(state)))
-        return state, jnp.stack([arm, random_member(opponent_word, state.active)])
+        worst_key, arm_key, opponent_key = random.words(key, 3)
+        # The worst arm is dropped if its interval lies wholly below the best arm's.
+        margins = state.margins
+        worst = random_argmax(worst_key, jnp.where(state.active, -margins, -1))
+        gap = jnp.max(jnp.where(state.active, margins, -1)) - margins[worst]
+        state = state.without(worst, is_due=gap > 2 * self._radius(state))
+        # The arm with the fewest duels meets the mean arm, which is a uniform active arm.
+        arm = random_member(arm_key, state.active & (state.duels == state.fewest_duels))
+        return state, jnp.stack([arm, random_member(opponent_key, state.active)])
 
     def update(
         self, state: BeatTheMeanState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> BeatTheMeanState:
         played = jnp.arange(state.spec.n_arms) == arms[0]
-        outcome = jnp.sign(feedback.ranks[1] - feedback.ranks[0])
+        outcome = first_lead(feedback)
         record = jnp.stack([jnp.ones_like(outcome), outcome])
         return state._replace(
             duels=state.duels + played,
@@ -92,25 +111,14 @@ class BeatTheMean(Policy):
         )
 
     def recommend(self, state: BeatTheMeanState, context: Context) -> jax.Array:
-        return random_argmax(digest(state.by_opponent), jnp.where(state.active, state.margins, -1))
+        """The active arm with the best share of wins."""
+        margins = jnp.where(state.active, state.margins, -1)
+        return random_argmax(key_from(state.by_opponent), margins)
 
     def diagnostics(self, state: BeatTheMeanState) -> dict[str, jax.Array]:
         return {"active": state.active}
 
-    def _drop_worst(self, word: jax.Array, state: BeatTheMeanState) -> BeatTheMeanState:
-        spec, margins = state.spec, state.margins
-        log_confidence = math.log(2 * spec.horizon * spec.n_arms)
-        # With n* = 0 the radius is infinite, and no arm goes.
-        radius = self.radius_scale * self.gamma**2 * jnp.sqrt(log_confidence / _fewest_duels(state))
-        worst = random_argmax(word, jnp.where(state.active, -margins, -1))
-        dropped = jnp.max(jnp.where(state.active, margins, -1)) - margins[worst] > 2 * radius
-        duels, leads = dropped * state.by_opponent[worst]
-        return state._replace(
-            active=state.active & ~(dropped & (jnp.arange(spec.n_arms) == worst)),
-            duels=state.duels - duels,
-            leads=state.leads - leads,
-        )
-
-
-def _fewest_duels(state: BeatTheMeanState) -> jax.Array:
-    return jnp.min(jnp.where(state.active, state.duels, checks.MAX_HORIZON))
+    def _radius(self, state: BeatTheMeanState) -> jax.Array:
+        """c. It is infinite until every active arm has a duel, so that none is dropped before."""
+        log_confidence = math.log(2 * state.spec.horizon * state.spec.n_arms)
+        return self.radius_scale * self.gamma**2 * jnp.sqrt(log_confidence / state.fewest_duels)

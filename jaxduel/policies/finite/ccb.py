@@ -6,18 +6,22 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import when
-from jaxduel.policies.finite import confidence
-from jaxduel.policies.finite.choice import random_argmax, random_member
-from jaxduel.policies.finite.counts import PairCounts
+from jaxduel.policies.finite.choice import one_in, random_argmax, random_member
+from jaxduel.policies.finite.pair_statistics import (
+    Bounds,
+    CountingPolicy,
+    PairCounts,
+    critical_level,
+)
 
-_STALE = -1.0  # below every level
+_EXPIRED = -1.0  # an expiry that every α·ln t has passed
 
 
 class Hypotheses(NamedTuple):
     best: jax.Array  # bool[K], B: the arms that may be Copeland winners
-    rivals: jax.Array  # bool[K, K], row i is Bⁱ: the arms that may show that i is no winner
+    shortlists: jax.Array  # bool[K, K], row i is Bⁱ: the arms that may show that i is no winner
     max_losses: jax.Array  # L_C: the losses of a Copeland winner
 
     @classmethod
@@ -29,34 +33,52 @@ class Hypotheses(NamedTuple):
         return jax.tree.map(lambda new, old: jnp.where(is_due, new, old), initial, self)
 
 
-class Standing(NamedTuple):
-    """What follows from the sure pairs, those whose interval does not hold ½."""
+class Sets(NamedTuple):
+    """The algorithm's sets, which change only when a pair becomes decided or undecided.
+
+    An open pair is an undecided pair (i, j) with j in Bⁱ.
+    """
 
     hypotheses: Hypotheses
     candidates: jax.Array  # bool[K], C
-    probe_ends: jax.Array  # int32[K], running total of the rivals that are not sure
-    expiry: jax.Array  # the α·ln t at which it must be worked out again
+    open_totals: jax.Array  # int32[K], how many open pairs the arms up to each i have
+    expiry: jax.Array  # the α·ln t from which the sets must be revised
+
+    def revised(self, key: jax.Array, bounds: Bounds) -> "Sets":
+        return when(bounds.level >= self.expiry, _revise, self, key, bounds)
+
+    def expired_if(self, is_due: jax.Array | bool) -> Self:
+        return self._replace(expiry=jnp.where(is_due, _EXPIRED, self.expiry))
+
+    @property
+    def n_open_pairs(self) -> jax.Array:
+        return self.open_totals[-1]
+
+    def draw_open_arm(self, key: jax.Array) -> jax.Array:
+        """The arm i of a uniform open pair."""
+        pair = (key % jnp.maximum(self.n_open_pairs, 1).astype(jnp.uint32)).astype(jnp.int32)
+        return jnp.sum(self.open_totals <= pair, dtype=jnp.int32)
 
 
 class CCBState(NamedTuple):
     counts: PairCounts
-    standing: Standing
+    sets: Sets
 
 
-class CCB(Policy):
+class CCB(CountingPolicy):
     """Seeks a Copeland winner, an arm that beats most others, which every matrix has.
 
     With u_ij and l_ij = w_ij / n_ij ± √(α·ln t / n_ij), an arm's optimistic score counts its
     u_ij ≥ ½ and its pessimistic score its l_ij > ½. The candidates C have the best optimistic
     score. It keeps a set B of likely winners and, for each arm i that it has ruled out, a
-    shortlist Bⁱ of arms that beat i; `_revise` has those rules. Then:
+    shortlist Bⁱ of arms that beat i. Each round it brings those up to date, and then:
 
-    - A quarter of the time it duels a uniform pair (i, j ∈ Bⁱ) whose interval holds ½, if any.
+    - A quarter of the time it duels a uniform pair (i, j ∈ Bⁱ) whose interval holds ½, if any does.
     - Otherwise the champion c is uniform in C, or, two times in three, in B ∩ C if that has an arm.
     - The challenger maximises u_jc among the arms with l_jc ≤ ½: half of the time within Bᶜ, if
-      that has one. It is c itself only when every other pair of c is sure.
+      that has one. It is c itself only when no other interval of c holds ½.
 
-    A round costs O(K), and O(K²) when a pair becomes sure or ceases to be.
+    A round costs O(K), and O(K²) when an interval begins or ceases to hold ½.
 
     Assumes fixed arms and no two arms that tie exactly: a winner duels such an arm for ever.
     Ignores features.
@@ -78,95 +100,94 @@ class CCB(Policy):
     def init(self, key: jax.Array, spec: Spec) -> CCBState:
         require_duels(self, spec)
         hypotheses = Hypotheses.initial(spec.n_arms)
-        no_probes = jnp.zeros(spec.n_arms, jnp.int32)
-        standing = Standing(hypotheses, hypotheses.best, no_probes, jnp.array(_STALE, float))
-        return CCBState(PairCounts.empty(spec.n_arms), standing)
+        open_totals = jnp.zeros(spec.n_arms, jnp.int32)
+        sets = Sets(hypotheses, hypotheses.best, open_totals, jnp.array(_EXPIRED, float))
+        return CCBState(PairCounts.empty(spec.n_arms), sets)
 
     def select(
         self, key: jax.Array, state: CCBState, context: Context
     ) -> tuple[CCBState, jax.Array]:
-        probe_coin, best_coin, rival_coin, first_word, second_word = random.words(key, 5)
-        level = self._level(context)
-        is_stale = level >= state.standing.expiry
-        standing = when(is_stale, _revise, state.standing, key, state.counts, level)
-
-        n_probes = standing.probe_ends[-1]
-        is_probe = (probe_coin % 4 == 0) & (n_probes > 0)
-        probe = (first_word % jnp.maximum(n_probes, 1).astype(jnp.uint32)).astype(jnp.int32)
-        probed = jnp.sum(standing.probe_ends <= probe, dtype=jnp.int32)
-        favoured = standing.candidates & standing.hypotheses.best & (best_coin % 3 != 0)
-        champion = random_member(first_word, jnp.where(favoured, 2, standing.candidates))
-        first = jnp.where(is_probe, probed, champion)
-
-        undecided = jnp.abs(confidence.sure_level(*state.counts.rows(first))) <= level
-        shortlist = standing.hypotheses.rivals[first] & undecided
-        is_shortlisted = is_probe | ((rival_coin % 2 == 0) & jnp.any(shortlist))
-        bounds = jnp.where(is_probe, 0, confidence.bounds_against(state.counts, first, level))
-        allowed = jnp.where(is_shortlisted, shortlist, undecided)
-        second = random_argmax(second_word, jnp.where(allowed, bounds, -jnp.inf))
-        return state._replace(standing=standing), jnp.stack([first, second])
+        check_coin, best_coin, shortlist_coin, first_key, second_key = random.words(key, 5)
+        bounds = Bounds.in_round(context, state.counts, self.alpha)
+        sets = state.sets.revised(key, bounds)
+        # One time in four it checks an open pair. Otherwise the champion meets its challenger.
+        is_check = one_in(check_coin, 4) & (sets.n_open_pairs > 0)
+        champion = _draw_champion(best_coin, first_key, sets)
+        first = jnp.where(is_check, sets.draw_open_arm(first_key), champion)
+        shortlist = sets.hypotheses.shortlists[first] & bounds.undecided(first)
+        challengers = _challenger_bounds(shortlist_coin, bounds, first, shortlist)
+        second = random_argmax(second_key, jnp.where(is_check, shortlist, challengers))
+        return state._replace(sets=sets), jnp.stack([first, second])
 
     def update(
         self, state: CCBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> CCBState:
         counts = state.counts.add(arms, feedback)
-        # `select` plays no sure pair, so a duel can only add one.
-        is_sure = jnp.any(confidence.pair_sure_levels(counts, arms) > self._level(context))
-        expiry = jnp.where(is_sure, _STALE, state.standing.expiry)
-        return CCBState(counts, state.standing._replace(expiry=expiry))
+        # `select` plays only undecided pairs, so the sets change only if this one is now decided.
+        is_decided = jnp.any(Bounds.in_round(context, counts, self.alpha).surely_wins(arms))
+        return CCBState(counts, state.sets.expired_if(is_decided))
 
     def absorb(
         self, state: CCBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> CCBState:
         """Learns from a duel that it did not choose."""
-        standing = state.standing._replace(expiry=jnp.array(_STALE, float))
-        return CCBState(state.counts.add(arms, feedback), standing)
-
-    def recommend(self, state: CCBState, context: Context) -> jax.Array:
-        return state.counts.copeland_winner()
-
-    def _level(self, context: Context) -> jax.Array:
-        return self.alpha * jnp.log(context.t + 1.0)
+        return CCBState(state.counts.add(arms, feedback), state.sets.expired_if(True))
 
 
-def _revise(old: Standing, key: jax.Array, counts: PairCounts, level: jax.Array) -> Standing:
-    """Brings the hypotheses up to date. Doing so again changes nothing until `expiry`."""
-    held, n_arms = old.hypotheses, old.candidates.size
-    sure_levels = confidence.sure_level(counts.duels.astype(float), counts.lead.astype(float))
-    wins, losses = sure_levels > level, sure_levels < -level
+def _draw_champion(coin: jax.Array, key: jax.Array, sets: Sets) -> jax.Array:
+    """Uniform in C, or, two times in three, in B ∩ C if that has an arm."""
+    favoured = sets.candidates & sets.hypotheses.best & ~one_in(coin, 3)
+    return random_member(key, jnp.where(favoured, 2, sets.candidates))
+
+
+def _challenger_bounds(
+    coin: jax.Array, bounds: Bounds, champion: jax.Array, shortlist: jax.Array
+) -> jax.Array:
+    """`[K]` the bounds of the arms that may challenge: the undecided, or on heads the shortlist."""
+    is_shortlisted = one_in(coin, 2) & jnp.any(shortlist)
+    allowed = jnp.where(is_shortlisted, shortlist, bounds.undecided(champion))
+    return jnp.where(allowed, bounds.upper_against(champion), -jnp.inf)
+
+
+def _revise(sets: Sets, key: jax.Array, bounds: Bounds) -> Sets:
+    """Works out the Copeland scores and C, and brings the hypotheses up to date."""
+    hypotheses, n_arms = sets.hypotheses, sets.candidates.size
+    levels = critical_level(*bounds.counts.rows())
+    wins, losses = levels > bounds.level, levels < -bounds.level  # l_ij > ½, and u_ij < ½
     optimistic, pessimistic = n_arms - 1 - _sizes(losses), _sizes(wins)
     candidates = optimistic == jnp.max(optimistic)
 
     # Reset disproven hypotheses.
-    held = held.reset_if(jnp.any(held.rivals & wins))
+    hypotheses = hypotheses.reset_if(jnp.any(hypotheses.shortlists & wins))
 
-    # Remove the arms that are surely no winners, and note who beat them.
-    removed = held.best & (optimistic < jnp.max(pessimistic))
-    relisted = removed & (_sizes(held.rivals) != held.max_losses + 1)
-    rivals = jnp.where(relisted[:, None], losses, held.rivals)
-    held = held._replace(best=held.best & ~removed, rivals=rivals)
-    is_emptied = ~jnp.any(held.best)
-    held = held.reset_if(is_emptied)
+    # Remove the arms that are surely no Copeland winners, and note which arms beat them.
+    best, shortlists, max_losses = hypotheses
+    removed = best & (optimistic < jnp.max(pessimistic))
+    relisted = removed & (_sizes(shortlists) != max_losses + 1)
+    best, shortlists = best & ~removed, jnp.where(relisted[:, None], losses, shortlists)
+    is_emptied = ~jnp.any(best)
+    best, shortlists, max_losses = Hypotheses(best, shortlists, max_losses).reset_if(is_emptied)
 
-    # Add the sure winners. L_C + 1 losses are then enough to rule out any other arm.
+    # Add the sure Copeland winners. L_C + 1 losses are then enough to rule out any other arm.
     winners = candidates & (optimistic == pessimistic)
     has_winner = jnp.any(winners)
-    max_losses = jnp.where(has_winner, n_arms - 1 - jnp.max(optimistic), held.max_losses)
-    cleared = winners | (has_winner & (_sizes(held.rivals) <= max_losses))
+    max_losses = jnp.where(has_winner, n_arms - 1 - jnp.max(optimistic), max_losses)
+    cleared = winners | (has_winner & (_sizes(shortlists) <= max_losses))
     limit = jnp.where(has_winner, max_losses + 1, n_arms)
-    rivals = _thinned(key, held.rivals & ~cleared[:, None], limit)
+    shortlists = _thinned(key, shortlists & ~cleared[:, None], limit)
 
-    next_doubt = jnp.min(jnp.where(wins, sure_levels, jnp.finfo(sure_levels.dtype).max))
-    return Standing(
-        Hypotheses(held.best | winners, rivals, max_losses),
+    # Intervals widen with t, so the sets hold until the first decided pair is undecided again.
+    expiry = jnp.min(jnp.where(wins, levels, jnp.finfo(levels.dtype).max))
+    return Sets(
+        Hypotheses(best | winners, shortlists, max_losses),
         candidates,
-        probe_ends=jnp.cumsum(_sizes(rivals & ~losses), dtype=jnp.int32),
-        expiry=jnp.where(is_emptied, _STALE, next_doubt),
-    )
+        jnp.cumsum(_sizes(shortlists & ~losses), dtype=jnp.int32),
+        expiry,
+    ).expired_if(is_emptied)
 
 
 def _thinned(key: jax.Array, sets: jax.Array, limit: jax.Array) -> jax.Array:
-    """Each row of `sets`, less random members until it has at most `limit`."""
+    """Drops random members from each row of `sets`, until it has at most `limit`."""
     arms = jnp.arange(len(sets))
 
     def drop_one(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

@@ -1,38 +1,57 @@
-"""Random choices among arms. Each costs one word of `random.bits`, however many arms tie."""
+"""Random choices among arms.
+
+Each takes a choice key: 32 random bits, which cost far less than a JAX key. `random.words` splits
+a JAX key into as many as a round needs. A key serves one choice, however many arms tie.
+"""
 
 import jax
 import jax.numpy as jnp
 
+from jaxduel.core import random
 from jaxduel.core.kernels import computed_once, largest
-from jaxduel.core.random import spread
 
-_TICKET_BITS = 28  # below the two bits of a tier
+_PRIORITY_SHIFT = 28  # in an arm's sort value, the priority sits above this many bits
 
 
-def random_argmax(word: jax.Array, values: jax.Array) -> jax.Array:
-    """The int32 index of the largest of `[K]` values, uniform among those that tie."""
+def one_in(key: jax.Array, n: int) -> jax.Array:
+    """True with probability 1/n."""
+    return key % n == 0
+
+
+def random_argmax(key: jax.Array, values: jax.Array, among: jax.Array | None = None) -> jax.Array:
+    """The int32 index of the largest of `[K]` values, uniform among those that tie.
+
+    The mask `among` restricts the choice.
+    """
+    if among is not None:
+        values = jnp.where(among, values, -jnp.inf)
     values = computed_once(values.astype(float))
-    return random_member(word, values == largest(values))
+    return random_member(key, values == largest(values))
 
 
-def random_member(word: jax.Array, tiers: jax.Array) -> jax.Array:
-    """A uniform index in the highest tier that has one; `[K]` tiers are a mask, or 0 to 3."""
-    indices = jnp.arange(tiers.size, dtype=jnp.uint32)
-    index_bits = (tiers.size - 1).bit_length()
-    low = (1 << index_bits) - 1
-    # Each arm's ticket is its tier, random bits, and its index, scrambled so that it favours none.
-    luck = spread(word, indices) >> (32 - _TICKET_BITS + index_bits) << index_bits
-    tickets = tiers.astype(jnp.uint32) << _TICKET_BITS | luck | ((indices ^ word) & low)
-    # Positive floats sort as their bits do. The offset keeps them clear of the denormals.
-    as_floats = jax.lax.bitcast_convert_type(tickets + (1 << _TICKET_BITS), jnp.float32)
+def random_member(key: jax.Array, members: jax.Array) -> jax.Array:
+    """A uniform int32 index among the `members` of a `[K]` mask, or among all if it has none.
+
+    `members` may instead hold priorities from 0 to 3. Only the highest present is then chosen.
+    """
+    indices = jnp.arange(members.size, dtype=jnp.uint32)
+    index_bits = (members.size - 1).bit_length()
+    index_mask = (1 << index_bits) - 1
+    # One maximum makes the choice, because each arm's sort value packs its priority, then random
+    # bits, then its index. The index is scrambled, so that equal random bits favour no arm.
+    noise = random.cheap_bits(key, indices) >> (32 - _PRIORITY_SHIFT + index_bits) << index_bits
+    packed = members.astype(jnp.uint32) << _PRIORITY_SHIFT | noise | ((indices ^ key) & index_mask)
+    # `largest` takes floats, and positive floats sort as their bits do. The offset keeps them
+    # clear of the denormals, which XLA treats as 0.
+    as_floats = jax.lax.bitcast_convert_type(packed + (1 << _PRIORITY_SHIFT), jnp.float32)
     best = jax.lax.bitcast_convert_type(largest(computed_once(as_floats)), jnp.uint32)
-    return ((best ^ word) & low).astype(jnp.int32)
+    return ((best ^ key) & index_mask).astype(jnp.int32)
 
 
-def digest(record: jax.Array) -> jax.Array:
-    """A word for `recommend`, which has no key, from whole numbers that differ between runs.
+def key_from(counts: jax.Array) -> jax.Array:
+    """A choice key for `recommend`, which is given none: a hash of counts that differ between runs.
 
     If ties went by index, a winner that is listed first would seem to be found sooner.
     """
-    weights = spread(jnp.uint32(1), jnp.arange(record.size).reshape(record.shape))
-    return jnp.sum(weights * record.astype(jnp.uint32), dtype=jnp.uint32)
+    weights = random.cheap_bits(jnp.uint32(1), jnp.arange(counts.size).reshape(counts.shape))
+    return jnp.sum(weights * counts.astype(jnp.uint32), dtype=jnp.uint32)

@@ -8,22 +8,33 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once, summed
 from jaxduel.core.pytree import static
 from jaxduel.policies.finite.choice import random_argmax
-from jaxduel.policies.finite.confidence import pair_sure_levels, sure_level
-from jaxduel.policies.finite.counts import PairCounts, divergence_from_even
-from jaxduel.policies.finite.posterior import PairCoins, draw_chances
+from jaxduel.policies.finite.pair_statistics import (
+    Bounds,
+    CountingPolicy,
+    PairCoins,
+    PairCounts,
+    critical_level,
+    divergence_from_even,
+    draw_posterior,
+    set_pair,
+)
 
 
 class DoubleTSState(NamedTuple):
     counts: PairCounts
     coins: PairCoins
-    sure_levels: jax.Array  # [K, K] `sure_level` of each pair
+    critical_levels: jax.Array  # [K, K], kept so that a round need not work out K² bounds
+
+    def may_beat(self, bounds: Bounds) -> jax.Array:
+        """`bool[K, K]` whether u_ij ≥ ½."""
+        return self.critical_levels >= -bounds.level
 
 
-class DoubleTS(Policy):
+class DoubleTS(CountingPolicy):
     """Picks both arms of a duel by draws from the Beta posteriors of the pairs.
 
     With w_ij wins in n_ij duels, the bounds of round t ≥ 1 are
@@ -39,16 +50,17 @@ class DoubleTS(Policy):
     where there is one.
 
     The algorithm is that of Wu and Liu, "Double Thompson Sampling for Dueling Bandits" (NeurIPS
-    2016). The paper's listing was not at hand, so this follows the authors' `Alg_DTS.cpp` and
-    `Alg_DTS2.cpp` in github.com/HuasenWu/DuelingBandits. Without `plus`, the first draw is made
-    only as far as it is used: one coin a pair, whose bias is P(θ_ij > ½) to within 10⁻⁵.
+    2016). It follows the authors' `Alg_DTS.cpp` and `Alg_DTS2.cpp` in
+    github.com/HuasenWu/DuelingBandits; the paper was not read. Without `plus`, the first draw
+    matters only through θ_ij > ½, so it is a coin for each pair, with that chance to within 10⁻⁵.
 
     Attributes:
         alpha: α, the width of the bounds. The regret bound needs more than ½.
-        plus: D-TS⁺. Candidates that tie in the first draw are ranked by the regret of confirming
-            each, Σ_j (ζ* − (ζ_i + ζ_j)/2) / KL(θ_ij, ½), and not at random; ζ are the drawn
-            Copeland scores, and ζ* is the best candidate's. That helps where several arms are
-            Copeland winners. It needs the draws themselves, so with many arms it costs far more.
+        plus: Whether to play D-TS⁺, which helps where several arms are Copeland winners.
+            Candidates that tie in the first draw are then ranked by the regret of confirming each,
+            `Σ_j (ζ* − (ζ_i + ζ_j)/2) / KL(θ_ij, ½)`, and not at random. Here ζ are the drawn
+            Copeland scores, and `ζ*` is the best candidate's. It needs the Beta draws themselves,
+            so with many arms it costs far more.
     """
 
     alpha: float = 0.51
@@ -69,63 +81,55 @@ class DoubleTS(Policy):
     def select(
         self, key: jax.Array, state: DoubleTSState, context: Context
     ) -> tuple[DoubleTSState, jax.Array]:
-        word_key, first_key, second_key = random.fold_in(key, jnp.arange(3))
-        coin_word, tie_word = random.words(word_key, 2)
-        level = self.alpha * jnp.log(context.t + 1.0)
-        may_beat = state.sure_levels >= -level
+        shared_key, first_key, second_key = random.fold_in(key, jnp.arange(3))
+        toss_key, tie_key = random.words(shared_key, 2)
+        bounds = Bounds.in_round(context, state.counts, self.alpha)
+        # The first arm is the candidate that beats most arms in a draw from every posterior.
         if self.plus:
-            first = _cheapest_leader(tie_word, may_beat, _draw_matrix(first_key, state.counts))
+            margins = _draw_margins(first_key, state.counts)
+            standings = _standings(state.may_beat(bounds), beats=margins > 0)
+            first = _cheapest_to_confirm(tie_key, standings == jnp.max(standings), margins)
         else:
-            first = random_argmax(tie_word, _standings(may_beat, state.coins.toss(coin_word)))
-        return state, jnp.stack([first, _challenger(second_key, state.counts, first, level)])
+            standings = _standings(state.may_beat(bounds), beats=state.coins.toss(toss_key))
+            first = random_argmax(tie_key, standings)
+        # The second has the best fresh draw against it, among the arms with l_j,first ≤ ½.
+        draws = _draw_against(second_key, state.counts, first)
+        second = jnp.argmax(jnp.where(bounds.may_beat(first), draws, -1))
+        return state, jnp.stack([first, second], dtype=jnp.int32)
 
     def update(
         self, state: DoubleTSState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> DoubleTSState:
-        arms = jnp.asarray(arms)
         counts = state.counts.add(arms, feedback)
-        sure_levels = state.sure_levels.at[arms, arms[::-1]].set(
-            pair_sure_levels(counts, arms), mode="promise_in_bounds"
-        )
-        return DoubleTSState(counts, state.coins.refreshed(counts, arms), sure_levels)
-
-    def absorb(
-        self, state: DoubleTSState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> DoubleTSState:
-        return self.update(state, context, arms, feedback)
-
-    def recommend(self, state: DoubleTSState, context: Context) -> jax.Array:
-        return state.counts.copeland_winner()
+        levels = set_pair(state.critical_levels, arms, critical_level(*counts.pair(arms)))
+        return DoubleTSState(counts, state.coins.refreshed(counts, arms), levels)
 
 
 def _standings(may_beat: jax.Array, beats: jax.Array) -> jax.Array:
-    """`[K]` ranks arms by how many they may beat, and then by how many they beat in the draw."""
-    doubted = len(beats) * (may_beat.astype(float) - 1)  # from 0 down, so that it stays exact
-    return summed(computed_once(doubted + beats))
+    """`[K]` values that rank arms by how many they may beat, and then by how many they beat."""
+    # A sure loss costs more than all wins earn. Counting down from 0 keeps the best values exact.
+    penalties = len(beats) * (may_beat.astype(float) - 1)
+    return summed(computed_once(penalties + beats))
 
 
-def _challenger(
-    key: jax.Array, counts: PairCounts, first: jax.Array, level: jax.Array
-) -> jax.Array:
-    duels, lead = counts.rows(first)
-    chances = jnp.where(jnp.arange(duels.size) == first, 0.5, draw_chances(key, duels, -lead))
-    # l_j,first ≤ ½ says the same as u_first,j ≥ ½.
-    return jnp.argmax(jnp.where(sure_level(duels, lead) >= -level, chances, -1)).astype(jnp.int32)
+def _draw_against(key: jax.Array, counts: PairCounts, arm: jax.Array) -> jax.Array:
+    """`[K]` a draw of θ_j,arm, which is ½ for the arm itself."""
+    duels, lead = counts.rows(arm)
+    return jnp.where(jnp.arange(duels.size) == arm, 0.5, draw_posterior(key, duels, -lead))
 
 
-def _draw_matrix(key: jax.Array, counts: PairCounts) -> jax.Array:
-    """`[K, K]` 2·θ_ij − 1."""
+def _draw_margins(key: jax.Array, counts: PairCounts) -> jax.Array:
+    """`[K, K]` 2·θ_ij − 1, from one draw for each pair."""
     above = np.triu_indices(len(counts.duels), 1)
-    chances = draw_chances(key, counts.duels[above].astype(float), counts.lead[above].astype(float))
-    margins = jnp.zeros(counts.duels.shape).at[above].set(2 * chances - 1)
+    draws = draw_posterior(key, *counts.rows(above))
+    margins = jnp.zeros(counts.duels.shape).at[above].set(2 * draws - 1)
     return computed_once(margins - margins.T)
 
 
-def _cheapest_leader(word: jax.Array, may_beat: jax.Array, margins: jax.Array) -> jax.Array:
-    standings = _standings(may_beat, margins > 0)
-    leaders = standings == jnp.max(standings)
-    n_beaten = jnp.sum(margins > 0, axis=1)
-    gaps = jnp.max(jnp.where(leaders, n_beaten, 0)) - n_beaten
+def _cheapest_to_confirm(key: jax.Array, leaders: jax.Array, margins: jax.Array) -> jax.Array:
+    """The one of `leaders` that D-TS⁺ prefers: comparing it with all arms costs least regret."""
+    scores = jnp.sum(margins > 0, axis=1)
+    gaps = jnp.max(jnp.where(leaders, scores, 0)) - scores
     divergences = divergence_from_even(jnp.ones_like(margins), margins)
     costs = jnp.where(divergences > 0, (gaps[:, None] + gaps) / divergences, 0)
-    return random_argmax(word, jnp.where(leaders, -jnp.sum(costs, axis=1), -jnp.inf))
+    return random_argmax(key, -jnp.sum(costs, axis=1), among=leaders)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.policies.finite.choice import random_member
+from jaxduel.policies.finite.pair_statistics import first_lead
 
 
 class InterleavedFilterState(NamedTuple):
@@ -36,6 +38,7 @@ class InterleavedFilter(Policy):
 
     Assumes fixed arms in a total order, with strong stochastic transitivity and the stochastic
     triangle inequality. It needs the horizon, and ignores features. A dropped arm never returns.
+    `record=` can keep `"incumbent"`, and `"active"`, the mask of the arms that are left.
 
     IF2 is from Yue, Broder, Kleinberg and Joachims, "The K-armed Dueling Bandits Problem" (JCSS
     2012), of which only the opening was read. This follows `policy_if.hpp` in
@@ -61,14 +64,12 @@ class InterleavedFilter(Policy):
     def select(
         self, key: jax.Array, state: InterleavedFilterState, context: Context
     ) -> tuple[InterleavedFilterState, jax.Array]:
-        successor_word, rival_word = random.words(key, 2)
-        midway = jnp.any(state.waiting)
-        state = jax.tree.map(
-            lambda kept, new: jnp.where(midway, kept, new),
-            state,
-            self._next_pass(successor_word, state),
-        )
-        rival = random_member(rival_word, state.waiting)
+        successor_key, rival_key = random.words(key, 2)
+        is_midway = jnp.any(state.waiting)
+        next_pass = self._next_pass(successor_key, state)
+        state = jax.tree.map(partial(jnp.where, is_midway), state, next_pass)
+        rival = random_member(rival_key, state.waiting)
+        # With no rival left, the incumbent duels itself.
         rival = jnp.where(state.waiting[rival], rival, state.incumbent)
         return state, jnp.stack([state.incumbent, rival])
 
@@ -76,31 +77,34 @@ class InterleavedFilter(Policy):
         self, state: InterleavedFilterState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> InterleavedFilterState:
         met = jnp.arange(state.spec.n_arms) == arms[1]
-        outcome = jnp.sign(feedback.ranks[1] - feedback.ranks[0])
-        return state._replace(waiting=state.waiting & ~met, leads=state.leads + met * outcome)
+        leads = state.leads + met * first_lead(feedback)
+        return state._replace(waiting=state.waiting & ~met, leads=leads)
 
     def recommend(self, state: InterleavedFilterState, context: Context) -> jax.Array:
+        """The incumbent, which is a random arm until another surely beats it."""
         return state.incumbent
 
     def diagnostics(self, state: InterleavedFilterState) -> dict[str, jax.Array]:
         is_incumbent = jnp.arange(state.spec.n_arms) == state.incumbent
         return {"incumbent": state.incumbent, "active": state.rivals | is_incumbent}
 
-    def _next_pass(self, word: jax.Array, state: InterleavedFilterState) -> InterleavedFilterState:
+    def _next_pass(self, key: jax.Array, state: InterleavedFilterState) -> InterleavedFilterState:
         spec, leads = state.spec, state.leads
         log_confidence = math.log(spec.horizon * spec.n_arms**2)
-        # P̂ − ½ is lead / 2n, so this is c as a lead.
+        # P̂ − ½ is lead / 2n, so a lead is compared with 2n·c.
         sure_lead = 2 * self.radius_scale * jnp.sqrt(log_confidence * state.passes)
+        # Drop the rivals that the incumbent surely beats.
         rivals = state.rivals & (leads <= sure_lead)
+        # A rival that surely beats it succeeds it, and the rivals that it leads are pruned.
         victors = rivals & (leads < -sure_lead)
-        successor = random_member(word, victors)
-        deposed = victors[successor]
+        successor = random_member(key, victors)
+        is_replaced = victors[successor]
         unpruned = (leads <= 0) & (jnp.arange(spec.n_arms) != successor)
-        rivals &= unpruned | ~deposed
+        rivals &= unpruned | ~is_replaced
         return state._replace(
-            incumbent=jnp.where(deposed, successor, state.incumbent),
+            incumbent=jnp.where(is_replaced, successor, state.incumbent),
             rivals=rivals,
             waiting=rivals,
-            leads=jnp.where(deposed, 0, leads),
-            passes=jnp.where(deposed, 1, state.passes + 1),
+            leads=jnp.where(is_replaced, 0, leads),
+            passes=jnp.where(is_replaced, 1, state.passes + 1),
         )

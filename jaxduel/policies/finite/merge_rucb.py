@@ -1,7 +1,7 @@
 """MergeRUCB: RUCB within small batches of arms, which merge as they thin out."""
 
 from dataclasses import KW_ONLY
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,18 +9,22 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import when
-from jaxduel.policies.finite import confidence
 from jaxduel.policies.finite.choice import random_argmax, random_member
-from jaxduel.policies.finite.counts import PairCounts
+from jaxduel.policies.finite.pair_statistics import Bounds, PairCounts
 
 _OUT = -1  # the batch of an arm that was removed
-_Pairing = tuple[jax.Array, jax.Array, jax.Array]
+_Pairing = tuple[jax.Array, jax.Array, jax.Array]  # two places in the order, and `of_arm`
 
 
 class Batches(NamedTuple):
-    of_arm: jax.Array  # int32[K]
+    of_arm: jax.Array  # int32[K], the batch that each arm is in
     sizes: jax.Array  # int32[⌈K/2⌉]; a batch that was merged into another is empty
     stage: jax.Array  # S, from 1
+
+    @classmethod
+    def of(cls, of_arm: jax.Array, stage: jax.Array) -> Self:
+        labels = jnp.arange((of_arm.size + 1) // 2)
+        return cls(of_arm, jnp.sum(labels[:, None] == of_arm, axis=1, dtype=jnp.int32), stage)
 
 
 class MergeRUCBState(NamedTuple):
@@ -58,10 +62,10 @@ class MergeRUCB(Policy):
 
     Attributes:
         alpha: α, the weight of exploration. It must be above ½ unless `time_offset` is given.
-        batch_size: p.
+        batch_size: p, the number of arms in a batch at the start.
         delta: δ, the chance of failure.
-        time_offset: C itself, in place of the formula. MergeDTS's tuned MergeRUCB has 400,000,
-            with `alpha=0.8**6` and `batch_size=8`.
+        time_offset: C itself, in place of the formula, which is cautious: about 26,000 at K=10.
+            MergeDTS's tuned MergeRUCB has 400,000, with `alpha=0.8**6` and `batch_size=8`.
     """
 
     alpha: float = 1.01
@@ -81,7 +85,7 @@ class MergeRUCB(Policy):
         require_duels(self, spec)
         n_arms = spec.n_arms
         of_arm = (jnp.argsort(random.bits(key, (n_arms,))) // self.batch_size).astype(jnp.int32)
-        batches = Batches(of_arm, _sizes(of_arm), jnp.int32(1))
+        batches = Batches.of(of_arm, stage=jnp.int32(1))
         return MergeRUCBState(
             PairCounts.empty(n_arms), batches, jnp.int32(0), self._log_offset(n_arms)
         )
@@ -89,25 +93,23 @@ class MergeRUCB(Policy):
     def select(
         self, key: jax.Array, state: MergeRUCBState, context: Context
     ) -> tuple[MergeRUCBState, jax.Array]:
-        champion_word, challenger_word = random.words(key, 2)
+        champion_key, challenger_key = random.words(key, 2)
         batch = _next_batch(state.batches.sizes, state.turn)
         members = state.batches.of_arm == batch
-        champion = random_member(champion_word, members)
-        bounds = confidence.bounds_against(state.counts, champion, self._level(state, context.t))
-        # No member has u < ½, so the champion's own bound wins only when it is alone.
-        challenger = random_argmax(challenger_word, jnp.where(members, bounds, -jnp.inf))
+        champion = random_member(champion_key, members)
+        upper = self._bounds(state, context.t).upper_against(champion)
+        # No member has u < ½, so the champion is its own challenger only when it is alone.
+        challenger = random_argmax(challenger_key, upper, among=members)
         return state._replace(turn=batch + 1), jnp.stack([champion, challenger])
 
     def update(
         self, state: MergeRUCBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> MergeRUCBState:
-        arms = jnp.asarray(arms)
-        counts = state.counts.add(arms, feedback)
-        # Intervals only widen between duels, so no other pair can have become sure.
-        has_lost = confidence.pair_sure_levels(counts, arms) < -self._level(state, context.t + 1)
+        state = state._replace(counts=state.counts.add(arms, feedback))
+        # Intervals only widen between duels, so only these two arms can have fallen to u < ½.
+        has_lost = self._bounds(state, context.t + 1).surely_wins(arms)[::-1]
         loser = jnp.max(jnp.where(has_lost, arms, _OUT))
-        batches = when(loser != _OUT, self._remove, state.batches, loser)
-        return state._replace(counts=counts, batches=batches)
+        return state._replace(batches=when(loser != _OUT, self._remove, state.batches, loser))
 
     def recommend(self, state: MergeRUCBState, context: Context) -> jax.Array:
         """The surviving arm that leads most others."""
@@ -119,35 +121,28 @@ class MergeRUCB(Policy):
         excess = 2 * self.alpha - 1
         return (jnp.log((4 * self.alpha - 1) * n_arms**2 / excess) - jnp.log(self.delta)) / excess
 
-    def _level(self, state: MergeRUCBState, t: jax.Array) -> jax.Array:
-        return self.alpha * jnp.logaddexp(jnp.log(t + 1.0), state.log_offset)
+    def _bounds(self, state: MergeRUCBState, t: jax.Array) -> Bounds:
+        """At the level α·ln(t + C), where t counts from 1."""
+        return Bounds(state.counts, self.alpha * jnp.logaddexp(jnp.log(t + 1.0), state.log_offset))
 
     def _remove(self, batches: Batches, loser: jax.Array) -> Batches:
         """The batches without `loser`, merged if that ends the stage."""
         n_arms = batches.of_arm.size
         of_arm = jnp.where(jnp.arange(n_arms) == loser, _OUT, batches.of_arm)
+        batches = Batches.of(of_arm, batches.stage)
+        is_halved = jnp.sum(batches.sizes) <= (n_arms >> batches.stage) + 1
+        is_over = (jnp.sum(batches.sizes > 0) > 1) & (is_halved | jnp.all(batches.sizes <= 1))
+        return when(is_over, self._next_stage, batches)
 
-        def is_stage_over(batches: Batches) -> jax.Array:
-            is_halved = jnp.sum(batches.sizes) <= (n_arms >> batches.stage) + 1
-            return (jnp.sum(batches.sizes > 0) > 1) & (is_halved | jnp.all(batches.sizes <= 1))
-
-        def next_stage(batches: Batches) -> Batches:
-            batches = _paired(batches, self.batch_size)
-            has_small = jnp.any((batches.sizes > 0) & (2 * batches.sizes <= self.batch_size))
-            batches = when(has_small, lambda old: _paired(old, self.batch_size), batches)
-            return batches._replace(stage=batches.stage + 1)
-
-        batches = Batches(of_arm, _sizes(of_arm), batches.stage)
-        return when(is_stage_over(batches), next_stage, batches)
-
-
-def _sizes(of_arm: jax.Array) -> jax.Array:
-    labels = jnp.arange((of_arm.size + 1) // 2)
-    return jnp.sum(labels[:, None] == of_arm, axis=1, dtype=jnp.int32)
+    def _next_stage(self, batches: Batches) -> Batches:
+        batches = _paired(batches, self.batch_size)
+        has_small = jnp.any((batches.sizes > 0) & (2 * batches.sizes <= self.batch_size))
+        batches = when(has_small, lambda old: _paired(old, self.batch_size), batches)
+        return batches._replace(stage=batches.stage + 1)
 
 
 def _next_batch(sizes: jax.Array, turn: jax.Array) -> jax.Array:
-    """The first batch from `turn` on, going round, that has two arms; or else the last arm's."""
+    """The next batch, going round from `turn`, with at least two arms, or else the last arm's."""
     is_ahead = jnp.arange(sizes.size) >= turn
     return jnp.argmax(2 * jnp.minimum(sizes, 2) + is_ahead).astype(jnp.int32)
 
@@ -162,10 +157,7 @@ def _paired(batches: Batches, batch_size: int) -> Batches:
         fits = 2 * (batches.sizes[small] + batches.sizes[large]) <= 3 * batch_size
         return low + fits, high - 1, jnp.where(fits & (of_arm == small), large, of_arm)
 
-    start = (
-        jnp.sum(batches.sizes == 0, dtype=jnp.int32),
-        jnp.int32(order.size - 1),
-        batches.of_arm,
-    )
+    n_empty = jnp.sum(batches.sizes == 0, dtype=jnp.int32)
+    start = (n_empty, jnp.int32(order.size - 1), batches.of_arm)
     of_arm = jax.lax.while_loop(lambda carry: carry[0] < carry[1], offer, start)[2]
-    return Batches(of_arm, _sizes(of_arm), batches.stage)
+    return Batches.of(of_arm, batches.stage)

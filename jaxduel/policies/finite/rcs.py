@@ -6,22 +6,20 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once
 from jaxduel.policies.finite.choice import random_argmax
-from jaxduel.policies.finite.confidence import bounds_against
-from jaxduel.policies.finite.counts import PairCounts
-from jaxduel.policies.finite.posterior import PairCoins
+from jaxduel.policies.finite.pair_statistics import Bounds, CountingPolicy, PairCoins, PairCounts
 
 
 class RCSState(NamedTuple):
     counts: PairCounts
     coins: PairCoins
-    sweep_chances: jax.Array  # [K] that each arm beats every other in a sampled tournament
+    tournament_chances: jax.Array  # [K], each arm's chance of winning all its sampled matches
     times_champion: jax.Array  # int32[K]
 
 
-class RCS(Policy):
+class RCS(CountingPolicy):
     """Duels the winner of a sampled tournament against the arm most likely to beat it.
 
     The tournament draws θ_ij ~ Beta(w_ij + 1, w_ji + 1) for each pair. An arm with θ_ij > ½ for
@@ -31,7 +29,7 @@ class RCS(Policy):
         u_jc = w_jc / n_jc + √(α·ln t / n_jc),    u_cc = ½.
 
     At most one arm wins all its matches, and arm i does with chance Π_j P(θ_ij > ½). The champion
-    is drawn from those chances, each factor good to 10⁻⁵, so a round costs O(K).
+    is drawn from those chances, with each factor exact to 10⁻⁵, so a round costs O(K).
 
     Assumes fixed arms and a Condorcet winner, and ignores features.
 
@@ -39,8 +37,8 @@ class RCS(Policy):
     Efficient On-Line Ranker Evaluation" (WSDM 2014), as read from `Alg_RCS.cpp` in
     github.com/HuasenWu/DuelingBandits and from duelpy, not from the paper. Lerot's
     `RelativeConfidenceSampler.py` differs: it counts a championship only when no arm won the
-    tournament. Ties are settled at random, as in Lerot. An unplayed pair has u = 2, as in `RUCB`,
-    and a tied duel is half a win for each arm.
+    tournament, where this counts every round. Ties are settled at random, as in Lerot. An unplayed
+    pair has u = 2, as in `RUCB`, and a tied duel is half a win for each arm.
 
     Attributes:
         alpha: α, the weight of exploration.
@@ -57,41 +55,43 @@ class RCS(Policy):
         return RCSState(
             PairCounts.empty(n_arms),
             PairCoins.fair(n_arms),
-            sweep_chances=jnp.full(n_arms, 0.5 ** (n_arms - 1), float),
+            tournament_chances=jnp.full(n_arms, 0.5 ** (n_arms - 1), float),
             times_champion=jnp.zeros(n_arms, jnp.int32),
         )
 
     def select(
         self, key: jax.Array, state: RCSState, context: Context
     ) -> tuple[RCSState, jax.Array]:
-        tournament_word, champion_word, challenger_word = random.words(key, 3)
-        n_arms = state.times_champion.size
-        draw = (tournament_word >> 8).astype(float) * 2.0**-24
-        winner = jnp.sum(jnp.cumsum(state.sweep_chances) <= draw, dtype=jnp.int32)  # K if none
-        # Less the least count, so that the small ones stay exact as floats.
-        excess = state.times_champion - jnp.min(state.times_champion)
-        champion = jnp.where(winner < n_arms, winner, random_argmax(champion_word, -excess))
-        bounds = bounds_against(state.counts, champion, self.alpha * jnp.log(context.t + 1.0))
-        challenger = random_argmax(challenger_word, bounds)
-        times_champion = state.times_champion + (jnp.arange(n_arms) == champion)
+        tournament_key, fallback_key, challenger_key = random.words(key, 3)
+        has_winner, winner = _play_tournament(tournament_key, state.tournament_chances)
+        champion = jnp.where(has_winner, winner, _rarest(fallback_key, state.times_champion))
+        bounds = Bounds.in_round(context, state.counts, self.alpha)
+        challenger = random_argmax(challenger_key, bounds.upper_against(champion))
+        times_champion = state.times_champion + (jnp.arange(state.times_champion.size) == champion)
         return state._replace(times_champion=times_champion), jnp.stack([champion, challenger])
 
     def update(
         self, state: RCSState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> RCSState:
-        arms = jnp.asarray(arms)
         counts = state.counts.add(arms, feedback)
         coins = state.coins.refreshed(counts, arms)
-        chances = computed_once(coins.chances(arms))
-        # Twice the product, which holds an even match of the arm against itself.
-        sweep_chances = state.sweep_chances.at[arms].set(2 * jnp.prod(chances, axis=1))
-        return state._replace(counts=counts, coins=coins, sweep_chances=sweep_chances)
+        chances = state.tournament_chances.at[arms].set(_tournament_chances(coins, arms))
+        return state._replace(counts=counts, coins=coins, tournament_chances=chances)
 
-    def absorb(
-        self, state: RCSState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> RCSState:
-        """Learns from a duel that it did not choose."""
-        return self.update(state, context, arms, feedback)
 
-    def recommend(self, state: RCSState, context: Context) -> jax.Array:
-        return state.counts.copeland_winner()
+def _play_tournament(key: jax.Array, chances: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Whether an arm wins all its sampled matches, and which."""
+    uniform = (key >> 8).astype(float) * 2.0**-24
+    winner = jnp.sum(jnp.cumsum(chances) <= uniform, dtype=jnp.int32)
+    return winner < chances.size, winner
+
+
+def _rarest(key: jax.Array, times_champion: jax.Array) -> jax.Array:
+    """An arm that has been champion least often."""
+    # The least count is taken off, so that the smallest ones stay exact as floats.
+    return random_argmax(key, -(times_champion - jnp.min(times_champion)))
+
+
+def _tournament_chances(coins: PairCoins, arms: jax.Array) -> jax.Array:
+    """Π_j P(θ_ij > ½) for each of `arms`. The 2 cancels its even match against itself."""
+    return 2 * jnp.prod(computed_once(coins.chances(arms)), axis=1)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
-from jaxduel.policies.finite.counts import PairCounts
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
+from jaxduel.policies.finite.pair_statistics import CountingPolicy, PairCounts
 
 
 class RoundRobinState(NamedTuple):
@@ -15,7 +15,7 @@ class RoundRobinState(NamedTuple):
     turn: jax.Array  # pairs played so far
 
 
-class RoundRobin(Policy):
+class RoundRobin(CountingPolicy):
     """Duels all pairs equally often, and recommends the arm that leads most others.
 
     It is what one does without a bandit, and so the yardstick for how many comparisons a policy
@@ -37,20 +37,13 @@ class RoundRobin(Policy):
     def update(
         self, state: RoundRobinState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> RoundRobinState:
-        # An absorbed duel of another pair must not cost this one its turn.
+        # The turn moves on only if its own pair dueled, so an absorbed duel skips no pair.
         turn = state.turn + jnp.all(jnp.asarray(arms) == _next_pair(state))
         return state._replace(counts=state.counts.add(arms, feedback), turn=turn)
 
-    def absorb(
-        self, state: RoundRobinState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> RoundRobinState:
-        return self.update(state, context, arms, feedback)
-
-    def recommend(self, state: RoundRobinState, context: Context) -> jax.Array:
-        return state.counts.copeland_winner()
-
 
 def _next_pair(state: RoundRobinState) -> jax.Array:
+    """In each lap of K rounds, every arm meets the arm a fixed number of places after it."""
     n_arms = state.order.size
     lap, place = jnp.divmod(state.turn, n_arms)
     return state.order[jnp.stack([place, place + 1 + lap % (n_arms - 1)]) % n_arms]

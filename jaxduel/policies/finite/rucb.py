@@ -7,20 +7,29 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once, largest, summed
-from jaxduel.policies.finite.choice import random_argmax, random_member
-from jaxduel.policies.finite.confidence import UNPLAYED_BOUND, bounds_against, sure_level
-from jaxduel.policies.finite.counts import PairCounts
+from jaxduel.policies.finite.choice import one_in, random_argmax, random_member
+from jaxduel.policies.finite.pair_statistics import (
+    UNPLAYED_BOUND,
+    Bounds,
+    CountingPolicy,
+    PairCounts,
+    critical_level,
+)
 
 
 class RUCBState(NamedTuple):
     counts: PairCounts
-    entry_levels: jax.Array  # [K] the α·ln t from which each arm is a candidate
-    hypothesised_best: jax.Array  # bool[K], the set B: at most one arm
+    entry_levels: jax.Array  # [K], the α·ln t from which each arm is a candidate
+    hypothesised_best: jax.Array  # bool[K], the set B, which holds at most one arm
+
+    def candidates(self, bounds: Bounds) -> jax.Array:
+        """`bool[K]` the set C of arms with u_ij ≥ ½ for every j."""
+        return self.entry_levels <= bounds.level
 
 
-class RUCB(Policy):
+class RUCB(CountingPolicy):
     """Duels an arm that may be the Condorcet winner against the arm most likely to beat it.
 
     After n_ij duels, of which i won w_ij, the optimistic chance that i beats j in round t ≥ 1 is
@@ -28,25 +37,24 @@ class RUCB(Policy):
         u_ij = w_ij / n_ij + √(α·ln t / n_ij),    u_ii = ½.
 
     The candidates C are the arms with u_ij ≥ ½ for every j. An arm that was once the only
-    candidate is the hypothesised best, B, while it stays one, and is champion half of the time.
-    The challenger maximises u_jc against the champion c. Equal bounds are settled at random, and a
-    tied duel is half a win for each arm. Once the champion surely beats every other arm it duels
-    itself, which teaches nothing. A round costs O(K).
+    candidate is the hypothesised best, B, while it stays a candidate, and is champion half of the
+    time. The challenger maximises u_jc against the champion c, with equal bounds settled at
+    random. Once the champion surely beats every other arm, it duels itself. A round costs O(K).
 
     Assumes fixed arms and a Condorcet winner, and ignores features. On fresh arms it runs, and
     learns nothing.
 
-    The algorithm is that of Zoghi, Whiteson, Munos and de Rijke, "Relative Upper Confidence
-    Bound for the K-Armed Dueling Bandit Problem" (ICML 2014), as read from two implementations:
-    `policy_rucb_icml.hpp` in github.com/jkomiyama/duelingbanditlib, and `Alg_RUCB.cpp` in
-    github.com/HuasenWu/DuelingBandits.
+    This is Algorithm 1 of Zoghi, Whiteson, Munos and de Rijke, "Relative Upper Confidence Bound
+    for the K-Armed Dueling Bandit Problem" (ICML 2014), with the α of its experiments. The paper
+    has no tied duels; here one is half a win for each arm.
 
     Attributes:
         alpha: α, the weight of exploration. The regret bound needs more than ½.
         unplayed_bound: u_ij while n_ij = 0. The paper's convention x/0 := 1 in both terms gives
             2, which puts unplayed pairs before all but those with a few one-sided duels. None
-            puts them before every pair, as `Alg_RUCB.cpp` does; `policy_rucb_icml.hpp` uses 1.
-            It matters only when the horizon is not far above K²/2, the number of pairs.
+            puts them before every pair, as github.com/HuasenWu/DuelingBandits does, and
+            github.com/jkomiyama/duelingbanditlib uses 1. It matters only when the horizon is not
+            far above K²/2, the number of pairs.
     """
 
     alpha: float = 0.51
@@ -66,41 +74,35 @@ class RUCB(Policy):
     def select(
         self, key: jax.Array, state: RUCBState, context: Context
     ) -> tuple[RUCBState, jax.Array]:
-        coin, champion_word, challenger_word = random.words(key, 3)
-        level = self.alpha * jnp.log(context.t + 1.0)
-        candidates = state.entry_levels <= level
-        best = candidates & (state.hypothesised_best | (summed(candidates.astype(float)) == 1))
-        champion = _draw_champion(coin % 2 == 0, champion_word, candidates, best)
-        unplayed = jnp.inf if self.unplayed_bound is None else self.unplayed_bound
-        bounds = bounds_against(state.counts, champion, level, unplayed)
-        challenger = random_argmax(challenger_word, bounds)
+        coin, champion_key, challenger_key = random.words(key, 3)
+        bounds = Bounds.in_round(context, state.counts, self.alpha)  # lines 4 and 5
+        candidates = state.candidates(bounds)  # line 6
+        best = candidates & (state.hypothesised_best | _has_one_arm(candidates))  # lines 8 and 9
+        champion = _draw_champion(coin, champion_key, candidates, best)  # lines 7 and 9 to 11
+        upper = bounds.upper_against(champion, self.unplayed_bound)
+        challenger = random_argmax(challenger_key, upper)  # line 13
         return state._replace(hypothesised_best=best), jnp.stack([champion, challenger])
 
     def update(
         self, state: RUCBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> RUCBState:
-        arms = jnp.asarray(arms)
-        counts = state.counts.add(arms, feedback)
+        counts = state.counts.add(arms, feedback)  # line 14
         entry_levels = state.entry_levels.at[arms].set(_entry_levels(counts, arms))
         return state._replace(counts=counts, entry_levels=entry_levels)
 
-    def absorb(
-        self, state: RUCBState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> RUCBState:
-        return self.update(state, context, arms, feedback)
 
-    def recommend(self, state: RUCBState, context: Context) -> jax.Array:
-        return state.counts.copeland_winner()
+def _has_one_arm(arms: jax.Array) -> jax.Array:
+    return summed(arms.astype(float)) == 1
 
 
 def _draw_champion(
-    heads: jax.Array, word: jax.Array, candidates: jax.Array, best: jax.Array
+    coin: jax.Array, key: jax.Array, candidates: jax.Array, best: jax.Array
 ) -> jax.Array:
-    """Uniform in the first set that has an arm: B on heads, then C without B, B, and all arms."""
-    precedence = jnp.where(best, jnp.where(heads, 3, 1), jnp.where(candidates, 2, 0))
-    return random_member(word, precedence)
+    """Uniform in the first of these sets that has an arm: B on heads, C without B, B, all arms."""
+    priorities = jnp.where(best, jnp.where(one_in(coin, 2), 3, 1), jnp.where(candidates, 2, 0))
+    return random_member(key, priorities)
 
 
 def _entry_levels(counts: PairCounts, arms: jax.Array) -> jax.Array:
-    """The least α·ln t at which each of `arms` is a candidate; only its own duels move that."""
-    return largest(computed_once(-sure_level(*counts.rows(arms))))
+    """The least α·ln t at which each of `arms` is a candidate. Only its own duels change that."""
+    return largest(computed_once(-critical_level(*counts.rows(arms))))

@@ -12,47 +12,58 @@ from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import when
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.policies.finite import confidence
 from jaxduel.policies.finite.choice import random_argmax, random_member
-from jaxduel.policies.finite.counts import PairCounts
+from jaxduel.policies.finite.pair_statistics import Bounds, PairCounts
 
-_DROPPED = 2**31 - 1  # stands for the duels of a pair that is no longer explored
+_DROPPED = 2**31 - 1  # stands for the duels of a pair that has left the working set W
 
 
 class SAVAGEState(NamedTuple):
     counts: PairCounts
-    level: jax.Array  # n·c(n)²
+    level: jax.Array  # n·c(n)², which does not depend on n
     sure_wins: jax.Array  # int32[K]
     sure_losses: jax.Array  # int32[K]
-    fewest_duels: jax.Array  # int32[K], among each arm's pairs that are still explored
-    tie_word: jax.Array  # settles, once for the run, which of equal Copeland winners it plays
+    fewest_duels: jax.Array  # int32[K], the least count among each arm's pairs in W
+    tie_key: jax.Array  # settles, once for the run, which of equal Copeland winners it plays
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.counts, self.level)
+
+    @property
+    def is_accepted(self) -> jax.Array:
+        """Whether W is empty, so that exploration is over."""
+        return jnp.min(self.fewest_duels) == _DROPPED
+
+    @property
+    def decision(self) -> jax.Array:
+        return random_argmax(self.tie_key, -self.sure_losses)
 
 
 class SAVAGE(Policy):
     """Duels in turn the pairs that can still change the winner, then plays the winner for ever.
 
-    Each round it duels the least-dueled pair that is still explored. A pair is sure once its win
-    rate after n duels is further from ½ than
+    Each round it duels the least-dueled pair of the working set W, which at first holds all pairs.
+    An arm surely wins a pair once its win rate after n duels is above ½ by more than
 
         c(n) = √(ln(K·(K − 1)·T / δ) / 2n).
 
     The Condorcet form drops an arm, with all its pairs, at its first sure loss. The Copeland form
-    drops a pair when it is sure, or when neither of its arms can still reach the most sure wins
-    that any arm has. A round costs O(K), and O(K²) when a pair becomes sure.
+    drops a pair when it has a sure winner, or when neither of its arms can still reach the most
+    sure wins that any arm has. It commits only when W is empty, so a close pair can keep it
+    exploring to the horizon. A round costs O(K), and O(K²) when it gives a pair a sure winner.
 
     Assumes fixed arms and a known horizon T; the Condorcet form also a Condorcet winner, without
     which it commits to whichever arm is left. Ignores features.
 
-    The algorithm is that of Urvoy, Clérot, Féraud and Naamane, "Generic Exploration and K-armed
-    Voting Bandits" (ICML 2013), as read from `Alg_SAVAGE.cpp` in
-    github.com/HuasenWu/DuelingBandits (both forms) and `policy_savage.hpp` in
-    github.com/jkomiyama/duelingbanditlib, not from the paper. Those take the first of the
-    least-dueled pairs; this draws an arm that has one, then its partner. A tied duel is half a win
-    for each arm.
+    This is Algorithm 1 of Urvoy, Clérot, Féraud and Naamane, "Generic Exploration and K-armed
+    Voting Bandits" (ICML 2013), with ε = 0 and the independence test of its equation 9 (Copeland)
+    or 12 (Condorcet). The paper takes any least-dueled pair; this draws an arm that has one, and
+    then its partner. A tied duel is half a win for each arm.
 
     Attributes:
-        delta: δ, the chance of failure; 1/T if None.
-        winner: The form: "condorcet" or "copeland".
+        delta: δ, the chance of failure. None means 1/T, as in the paper's experiments.
+        winner: The form, `"condorcet"` or `"copeland"`.
     """
 
     _: KW_ONLY
@@ -75,39 +86,27 @@ class SAVAGE(Policy):
     def select(
         self, key: jax.Array, state: SAVAGEState, context: Context
     ) -> tuple[SAVAGEState, jax.Array]:
-        first_word, second_word = random.words(key, 2)
-        fewest = jnp.min(state.fewest_duels)
-        first = random_member(first_word, state.fewest_duels == fewest)
-        second = random_member(second_word, self._explored_duels(state, first) == fewest)
-        return state, jnp.where(fewest == _DROPPED, _winner(state), jnp.stack([first, second]))
+        pair = self._least_dueled_pair(key, state)  # line 6
+        return state, jnp.where(state.is_accepted, state.decision, pair)  # lines 5 and 14
 
     def update(
         self, state: SAVAGEState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> SAVAGEState:
-        arms = jnp.asarray(arms)
-        counts = state.counts.add(arms, feedback)
-        # A sure pair is never dueled again, so it is counted once.
-        has_won = confidence.pair_sure_levels(counts, arms) > state.level
+        state = state._replace(counts=state.counts.add(arms, feedback))  # lines 7 to 9
+        # Line 10. A pair with a sure winner never duels again, so its win is counted only once.
+        has_won = state.bounds.surely_wins(arms)
         state = state._replace(
-            counts=counts,
             sure_wins=state.sure_wins.at[arms].add(has_won),
             sure_losses=state.sure_losses.at[arms].add(has_won[::-1]),
         )
-        every_arm = jnp.arange(state.fewest_duels.size)
-        fewest_duels = when(
-            jnp.any(has_won),
-            lambda _, state: jnp.min(self._explored_duels(state, every_arm), axis=1),
-            state.fewest_duels.at[arms].set(jnp.min(self._explored_duels(state, arms), axis=1)),
-            state,
-        )
-        return state._replace(fewest_duels=fewest_duels)
+        return self._with_fewest_duels(state, arms, jnp.any(has_won))  # line 11
 
     def recommend(self, state: SAVAGEState, context: Context) -> jax.Array:
+        """Its decision, or until then the arm that leads most others among those that may win."""
         contenders = self._contenders(state)
         opponents = contenders if self.winner == "condorcet" else True
-        is_over = jnp.min(state.fewest_duels) == _DROPPED
         leader = state.counts.copeland_winner(contenders, opponents)
-        return jnp.where(is_over, _winner(state), leader)
+        return jnp.where(state.is_accepted, state.decision, leader)
 
     def _contenders(self, state: SAVAGEState) -> jax.Array:
         """`bool[K]` the arms that may still be the winner."""
@@ -115,18 +114,32 @@ class SAVAGE(Policy):
             return state.sure_losses == 0
         return state.sure_losses.size - 1 - state.sure_losses >= jnp.max(state.sure_wins)
 
-    def _explored_duels(self, state: SAVAGEState, arms: jax.Array) -> jax.Array:
-        """The duels of `arms` against every arm; `_DROPPED` where the winner is independent."""
+    def _working_duels(self, state: SAVAGEState, arms: jax.Array) -> jax.Array:
+        """The duels of `arms` against every arm, with `_DROPPED` for the pairs outside W."""
         contenders = self._contenders(state)
         own = contenders[arms][..., None]
         if self.winner == "condorcet":
-            explored = own & contenders
+            matters = own & contenders  # equation 12
         else:
-            undecided = jnp.abs(confidence.sure_level(*state.counts.rows(arms))) <= state.level
-            explored = (own | contenders) & undecided
+            matters = (own | contenders) & state.bounds.undecided(arms)  # equation 9
         is_pair = arms[..., None] != jnp.arange(contenders.size)
-        return jnp.where(explored & is_pair, state.counts.duels[arms], _DROPPED)
+        return jnp.where(matters & is_pair, state.counts.duels[arms], _DROPPED)
 
+    def _least_dueled_pair(self, key: jax.Array, state: SAVAGEState) -> jax.Array:
+        first_key, second_key = random.words(key, 2)
+        fewest = jnp.min(state.fewest_duels)
+        first = random_member(first_key, state.fewest_duels == fewest)
+        second = random_member(second_key, self._working_duels(state, first) == fewest)
+        return jnp.stack([first, second])
 
-def _winner(state: SAVAGEState) -> jax.Array:
-    return random_argmax(state.tie_word, -state.sure_losses)
+    def _with_fewest_duels(
+        self, state: SAVAGEState, arms: jax.Array, has_shrunk: jax.Array
+    ) -> SAVAGEState:
+        """Brings `fewest_duels` up to date: for the two `arms`, or for all arms if W has shrunk."""
+
+        def of_every_arm(old: jax.Array, state: SAVAGEState) -> jax.Array:
+            return jnp.min(self._working_duels(state, every_arm), axis=1)
+
+        every_arm = jnp.arange(state.fewest_duels.size)
+        fewest = state.fewest_duels.at[arms].set(jnp.min(self._working_duels(state, arms), axis=1))
+        return state._replace(fewest_duels=when(has_shrunk, of_every_arm, fewest, state))

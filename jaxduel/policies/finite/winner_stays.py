@@ -9,13 +9,14 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.policies.finite.choice import random_member
+from jaxduel.policies.finite.pair_statistics import first_lead
 
 
 class WinnerStaysState(NamedTuple):
     scores: jax.Array  # int32[K], C: each arm's wins minus its losses
     pair: jax.Array  # int32[2], the last duel of two arms; a random pair before the first
     sweeps: jax.Array  # ℓ, the sweeps completed; counted by the strong form only
-    exploits_left: jax.Array
+    exploits_left: jax.Array  # the self-duels that the last sweep's winner has yet to play
 
     @property
     def leader(self) -> jax.Array:
@@ -33,8 +34,9 @@ class WinnerStays(Policy):
     not even the horizon, and a round costs O(K).
 
     By default this is WS-W, whose expected weak regret is bounded whatever the horizon. It never
-    duels an arm against itself, so its average regret is linear. With `beta` it is WS-S, for
-    strong or average regret: the winner of sweep ℓ then duels itself ⌊βˡ⌋ times.
+    duels an arm against itself, so its average regret is linear: judge it with `regret="weak"`.
+    With `beta` it is WS-S, for strong or average regret: the winner of sweep ℓ then duels itself
+    ⌊βˡ⌋ times.
 
     Assumes fixed arms and a Condorcet winner, and ignores features. The bound is O(K²) then, and
     O(K·ln K) if the arms have a total order.
@@ -65,11 +67,7 @@ class WinnerStays(Policy):
         self, key: jax.Array, state: WinnerStaysState, context: Context
     ) -> tuple[WinnerStaysState, jax.Array]:
         leader = state.leader
-        last_rival = state.pair[0] + state.pair[1] - leader
-        others = jnp.where(jnp.arange(state.scores.size) == leader, -(2**31), state.scores)
-        runners_up = others == jnp.max(others)
-        newcomer = random_member(random.words(key, 1)[0], runners_up)
-        rival = jnp.where(runners_up[last_rival], last_rival, newcomer)
+        rival = _runner_up(key, state, leader)
         arms = jnp.stack([leader, jnp.where(state.exploits_left > 0, leader, rival)])
         return state._replace(pair=jnp.stack([leader, rival])), arms
 
@@ -77,17 +75,31 @@ class WinnerStays(Policy):
         self, state: WinnerStaysState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> WinnerStaysState:
         n_arms = state.scores.size
-        outcome = jnp.sign(feedback.ranks[1] - feedback.ranks[0])
         sides = (jnp.arange(n_arms) == arms[0]).astype(jnp.int32) - (jnp.arange(n_arms) == arms[1])
-        state = state._replace(scores=state.scores + sides * outcome)
+        state = state._replace(scores=state.scores + sides * first_lead(feedback))
         if self.beta is None:
             return state
-        # Scores sum to 0, so this is the moment when all other arms have fallen to −ℓ.
-        swept = jnp.max(state.scores) == (n_arms - 1) * (state.sweeps + 1)
-        sweeps = state.sweeps + swept
-        exploits = jnp.minimum(self.beta ** sweeps.astype(float), checks.MAX_HORIZON)
-        left = jnp.where(swept, exploits.astype(jnp.int32), jnp.maximum(state.exploits_left - 1, 0))
+        # Scores sum to 0, so the leader reaches (K − 1)·ℓ just as all others have fallen to −ℓ.
+        is_over = jnp.max(state.scores) == (n_arms - 1) * (state.sweeps + 1)
+        sweeps = state.sweeps + is_over
+        left = jnp.maximum(state.exploits_left - 1, 0)
+        left = jnp.where(is_over, _n_exploits(self.beta, sweeps), left)
         return state._replace(sweeps=sweeps, exploits_left=left)
 
     def recommend(self, state: WinnerStaysState, context: Context) -> jax.Array:
+        """An arm with the top score."""
         return state.leader
+
+
+def _runner_up(key: jax.Array, state: WinnerStaysState, leader: jax.Array) -> jax.Array:
+    """An arm with the top score beside `leader`: that of the last duel, or else a uniform one."""
+    last_rival = state.pair[0] + state.pair[1] - leader
+    others = jnp.where(jnp.arange(state.scores.size) == leader, -(2**31), state.scores)
+    runners_up = others == jnp.max(others)
+    newcomer = random_member(random.words(key, 1)[0], runners_up)
+    return jnp.where(runners_up[last_rival], last_rival, newcomer)
+
+
+def _n_exploits(beta: float, sweep: jax.Array) -> jax.Array:
+    """⌊βˡ⌋, capped so that it fits an int32."""
+    return jnp.minimum(beta ** sweep.astype(float), checks.MAX_HORIZON).astype(jnp.int32)

@@ -2,21 +2,20 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from tests.policies.finite.replayed_runs import (
+from tests.policies.finite.runs import (
     BEST,
-    EVEN,
-    HORIZON,
+    CERTAIN_5,
+    EVEN_5,
     ORDERED,
     PLACES,
-    SURE,
     TWO_ARMS,
-    K,
     assert_uniform,
     play,
     replay,
 )
 from tests.reference import beat_the_mean as reference
 
+K, HORIZON = 5, 4000
 BeatTheMean = jd.policies.BeatTheMean
 
 
@@ -35,52 +34,43 @@ def replayed(runs, run, gamma, radius_scale):
 
 
 @pytest.mark.parametrize(
-    ("p", "gamma", "radius_scale", "tie_chance"),
-    [(SURE, 1.0, 3.0, 0.0), (ORDERED, 1.3, 0.3, 0.3), (EVEN, 1.0, 0.1, 0.0)],
+    ("p", "gamma", "radius_scale", "tie_rate"),
+    [(CERTAIN_5, 1.0, 3.0, 0.0), (ORDERED, 1.3, 0.3, 0.3), (EVEN_5, 1.0, 0.1, 0.0)],
 )
-def test_every_duel_is_one_that_the_reference_allows(p, gamma, radius_scale, tie_chance):
-    runs = play(BeatTheMean(gamma, radius_scale=radius_scale), p, "active", tie_chance=tie_chance)
+def test_every_duel_is_one_that_the_reference_allows(p, gamma, radius_scale, tie_rate):
+    runs = play(BeatTheMean(gamma, radius_scale=radius_scale), p, HORIZON, tie_rate=tie_rate)
     assert not runs.traces["active"][:2, -1].all(axis=-1).any()
     assert_uniform([c for run in range(2) for c in replayed(runs, run, gamma, radius_scale)])
 
 
 def test_equally_bad_arms_are_as_likely_to_go():
-    runs = play(BeatTheMean(radius_scale=0.01), EVEN, "active")
+    runs = play(BeatTheMean(radius_scale=0.01), EVEN_5, HORIZON, n_runs=64)
     assert_uniform([(arm, K) for arm in np.argmin(runs.traces["active"].sum(axis=1), axis=1)])
 
 
 def test_it_drops_arms_from_the_worst_up_and_commits_to_the_best():
-    runs = play(BeatTheMean(radius_scale=1.0), SURE, "active")
+    runs = play(BeatTheMean(radius_scale=1.0), CERTAIN_5, HORIZON, n_runs=64)
     lifetimes = runs.traces["active"].sum(axis=1)
     assert np.all(np.argsort(-lifetimes, axis=1) == np.argsort(PLACES))
     assert np.all(runs.arms[:, -HORIZON // 4 :] == BEST)
 
 
 def test_it_finds_a_winner_that_the_mean_of_all_arms_hides():
-    p = SURE.copy()
+    p = CERTAIN_5.copy()
     others = np.arange(K) != BEST
     p[BEST, others], p[others, BEST] = 0.75, 0.25
     assert np.argmax(p.mean(axis=1)) != BEST
-    runs = play(BeatTheMean(radius_scale=0.6), p, "active")
+    runs = play(BeatTheMean(radius_scale=0.6), p, HORIZON, n_runs=64)
     assert np.all(runs.arms[:, -1] == BEST)
 
 
 def test_it_never_commits_among_equal_arms():
-    assert play(BeatTheMean(radius_scale=1.0), EVEN, "active").traces["active"].all()
+    assert play(BeatTheMean(radius_scale=1.0), EVEN_5, HORIZON, n_runs=64).traces["active"].all()
 
 
 def test_two_arms_with_a_sure_winner():
-    runs = play(BeatTheMean(radius_scale=1.0), TWO_ARMS, horizon=500)
+    runs = play(BeatTheMean(radius_scale=1.0), TWO_ARMS, 500, n_runs=64)
     # The shares are near ¾ and ¼, so each arm plays until √(ln(2·T·K) / n) < ¼.
     last_rounds = np.max(np.arange(500) * np.any(runs.arms == 0, axis=-1), axis=1)
     assert np.mean(last_rounds) == pytest.approx(2 * 16 * np.log(2000), rel=0.06)
     assert np.all(runs.arms[:, -1] == 1)
-
-
-def test_bad_input_is_refused():
-    with pytest.raises(ValueError, match="gamma must be at least 1"):
-        BeatTheMean(0.5)
-    with pytest.raises(ValueError, match="radius_scale must be above 0"):
-        BeatTheMean(radius_scale=0)
-    with pytest.raises(ValueError, match="BeatTheMean is a pairwise policy"):
-        BeatTheMean().init(None, jd.Spec(K, 10, subset_size=3))

@@ -1,15 +1,15 @@
 import numpy as np
 
 import jaxduel as jd
+from tests.policies.finite.runs import play
 
 
 def test_it_plays_every_ordered_pair_in_turn_and_recommends_the_winner():
-    env, policy = jd.envs.Matrix(np.tri(5) - np.eye(5) / 2), jd.policies.RoundRobin()
-    run = jd.rollout(env, policy, jd.run_key(0, 0), 40, record=["arms"])
+    runs = play(jd.policies.RoundRobin(), np.tri(5) - np.eye(5) / 2, 40)
     pairs = [[i, j] for i in range(5) for j in range(5) if i != j]
-    for duels in np.split(np.asarray(run.traces["arms"]), 2):
+    for duels in np.split(runs.arms[0], 2):
         assert sorted(duels.tolist()) == pairs
-    assert policy.recommend(run.policy_state, jd.Context(39)) == 4
+    assert np.all(runs.recommended == 4)
 
 
 def test_asks_in_batches_skip_no_pair():

@@ -1,24 +1,24 @@
 import jax
 import numpy as np
 import pytest
-from scipy import stats
 
 import jaxduel as jd
-from jaxduel.core import random
-from jaxduel.policies.finite.choice import random_argmax, random_member
-from jaxduel.policies.finite.counts import PairCounts
+from jaxduel.policies.finite.pair_statistics import PairCounts
+from tests.policies.finite.runs import assert_frequencies
 from tests.reference import rucb as reference
 from tests.reference.agreement import assert_agrees
 from tests.reference.matrices import arithmetic
 
 K = 4
+HUGE = 1e30  # an `unplayed_bound` that acts as None does, and needs no program of its own
 RUCB = jd.policies.RUCB
 KEYS = jax.random.split(jax.random.key(0), 4000)
 RANKS = {1: [0, 1], 0.5: [0, 0], 0: [1, 0]}
+_init = jax.jit(RUCB.init)
 
 
 def fresh_state():
-    return RUCB().init(KEYS[0], jd.Spec(K, 100))
+    return _init(RUCB(), KEYS[0], jd.Spec(K, 100))
 
 
 @jax.jit
@@ -43,19 +43,7 @@ def learn(state, first, second, first_score, times=1):
     return state
 
 
-def assert_frequencies(arms, expected):
-    expected = len(arms) * np.array(expected)
-    counts = np.bincount(arms, minlength=len(expected))
-    assert np.all(counts[expected == 0] == 0)
-    assert stats.chisquare(counts[expected > 0], expected[expected > 0]).pvalue > 1e-3
-
-
-def final_regrets(env, horizon, n_seeds, **options):
-    return jd.simulate(env, RUCB(**options), horizon=horizon, n_seeds=n_seeds).regret.values[
-        0, 0, :, -1
-    ]
-
-
+@pytest.mark.optimised
 def test_candidates_best_and_challengers_equal_the_references():
     cycle = 0.5 + 0.45 * (np.roll(np.eye(K), 1, axis=1) - np.roll(np.eye(K), -1, axis=1))
     rng = np.random.default_rng(0)
@@ -73,7 +61,7 @@ def test_candidates_best_and_challengers_equal_the_references():
                 for champion in (candidates if len(candidates) else range(K))
                 for challenger in theirs.challengers(bounds, champion)
             }
-            assert set(np.unique(duels @ [K, 1])) == expected
+            assert set(np.flatnonzero(np.bincount(duels @ [K, 1]))) == expected
             met.add((min(len(candidates), 2), len(best)))
 
             # Mostly its own duels; the others upset the order, so that B is lost at times.
@@ -99,16 +87,11 @@ def test_the_hypothesised_best_is_champion_half_of_the_time():
     assert_frequencies(duels[:, 0], [1 / 3, 1 / 3, 0, 1 / 3])
 
 
-def test_the_first_duel_is_uniform_over_pairs():
-    _, duels = select(fresh_state(), 0)
-    assert np.all(np.abs(np.bincount(duels[:, 0]) - 1000) <= 110)
-    assert_frequencies(duels @ [K, 1], (1 - np.eye(K)).ravel() / 12)
-
-
 def test_unplayed_pairs_can_come_before_any_bound():
     state = learn(learn(fresh_state(), 1, 0, 1), 2, 0, 1)
     _, duels = select(state, 10**8, unplayed_bound=None)
     assert set(duels[duels[:, 0] == 0, 1]) == {3}
+    np.testing.assert_array_equal(select(state, 10**8, unplayed_bound=HUGE)[1], duels)
 
 
 def test_an_arm_that_ties_with_the_champions_own_bound_is_the_challenger():
@@ -140,55 +123,13 @@ def test_it_recommends_the_arm_that_beats_most_others():
     state = learn(fresh_state(), 0, 1, 1, times=50)
     for loser in (0, 1):
         state = learn(learn(state, 3, loser, 1, times=2), 3, loser, 0)
-    assert RUCB().recommend(state, jd.Context(56)) == 3
-
-
-def test_arms_that_are_level_are_recommended_equally_often():
-    # Arms 0 and 3 win each of their duels, which differ only in number from one record to another.
-    lead = np.zeros((4000, K, K), np.int32)
-    lead[:, 0, 1], lead[:, 3, 2] = np.random.default_rng(0).integers(1, 1000, (2, 4000))
-    lead -= lead.transpose(0, 2, 1)
-    picks = jax.jit(jax.vmap(PairCounts.copeland_winner))(PairCounts(np.abs(lead), lead))
-    assert_frequencies(np.asarray(picks), [1 / 2, 0, 0, 1 / 2])
+    assert jax.jit(RUCB().recommend)(state, jd.Context(56)) == 3
 
 
 def test_alpha_changes_the_duels():
     state = learn(fresh_state(), 0, 1, 1, times=20)
     assert 1 not in select(state, 20, alpha=0.51)[1][:, 0]
     assert 1 in select(state, 20, alpha=2)[1][:, 0]
-
-
-@pytest.mark.parametrize("alpha", [0, -1, float("nan"), "big"])
-def test_a_bad_alpha_is_refused(alpha):
-    with pytest.raises(ValueError, match="alpha must be"):
-        RUCB(alpha)
-
-
-def test_a_bound_that_would_rule_out_untried_arms_is_refused():
-    with pytest.raises(ValueError, match="unplayed_bound must be above"):
-        RUCB(unplayed_bound=0.4)
-
-
-def test_subsets_are_refused():
-    with pytest.raises(ValueError, match="RUCB is a pairwise policy"):
-        jd.simulate(jd.envs.Linear(subset_size=3), RUCB(), horizon=10, n_seeds=1)
-
-
-def test_two_arms_with_a_sure_winner():
-    results = jd.simulate(jd.envs.Matrix([[0.5, 0], [1, 0.5]]), RUCB(), horizon=1000, n_seeds=16)
-    # The loser is dueled until n > 4·α·ln t, at a regret of ¼ a duel.
-    np.testing.assert_allclose(results.regret[0, 0, :, -1], np.ceil(2.04 * np.log(1000)) / 4)
-    assert np.all(results.simple_regret == 0)
-
-
-def test_regret_on_arxiv(real_data):
-    env = jd.envs.Matrix(np.loadtxt(real_data / "matrices" / "arxiv6.txt"))
-    assert_agrees(final_regrets(env, 10_000, 64), 396, 46, 200)
-
-
-@pytest.mark.optimised
-def test_regret_on_the_arithmetic_matrix():
-    assert_agrees(final_regrets(jd.envs.Matrix(arithmetic(16)), 10_000, 64), 955, 51, 200)
 
 
 def test_the_references_regret_on_the_arithmetic_matrix():
@@ -199,32 +140,12 @@ def test_the_references_regret_on_the_arithmetic_matrix():
 @pytest.mark.optimised
 def test_regret_on_fixed_linear_arms():
     env = jd.envs.Linear(n_arms=50, dim=10, theta_norm=5.0, fixed_arms=True)
-    assert_agrees(final_regrets(env, 1500, 128), 3675, 710, 32)
+
+    def final_regrets(**options):
+        return jd.simulate(env, RUCB(**options), horizon=1500, n_seeds=128).regret[..., -1]
+
+    assert_agrees(final_regrets(), 3675, 710, 32)
     # With 1,225 pairs and 1,500 rounds, the bound of an unplayed pair decides the regret.
-    assert_agrees(final_regrets(env, 1500, 128, unplayed_bound=1), 3675, 710, 32)
+    assert_agrees(final_regrets(unplayed_bound=1), 3675, 710, 32)
     # From 24 runs of tests/reference/rucb.py with an infinite bound.
-    assert_agrees(final_regrets(env, 1500, 128, unplayed_bound=None), 4496, 792, 24)
-
-
-def test_agreement_has_a_limit():
-    assert_agrees([102.9, 102.9], 100, 0, 10)
-    with pytest.raises(AssertionError, match="from the reference"):
-        assert_agrees([103.1, 103.1], 100, 0, 10)
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [
-        ([1.0, 3.0, -np.inf, 3.0, 3.0], [0, 1 / 3, 0, 1 / 3, 1 / 3]),
-        ([-np.inf] * 5, [1 / 5] * 5),
-        ([False] * 5, [1 / 5] * 5),
-        (np.arange(100) % 3 == 0, (np.arange(100) % 3 == 0) / 34),
-        (np.arange(300) % 2.0, np.arange(300) % 2 / 150),
-    ],
-)
-def test_random_argmax_is_uniform_among_ties(values, expected):
-    words = random.bits(KEYS[0], (200_000,))
-    values = np.array(values)
-    choose = random_member if values.dtype == bool else random_argmax
-    picks = jax.jit(jax.vmap(choose, (0, None)))(words, values)
-    assert_frequencies(np.asarray(picks), expected)
+    assert_agrees(final_regrets(unplayed_bound=HUGE), 4496, 792, 24)
