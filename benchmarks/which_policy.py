@@ -88,7 +88,7 @@ def _tables() -> dict[str, tuple[int, dict[str, Problem]]]:
     }
 
 
-def _column(problem: Problem, horizon: int) -> dict[str, str]:
+def _column(problem: Problem, horizon: int) -> dict[str, tuple[str, str]]:
     """Each policy's regret, in bold if it is the least, and its µs a round."""
     policies = {text: catalogue.build(jd.Policy, *parse_spec(text)) for text in problem.policies}
     results = jd.simulate(problem.env, policies, horizon=horizon, n_seeds=_N_SEEDS, progress=False)
@@ -99,14 +99,19 @@ def _column(problem: Problem, horizon: int) -> dict[str, str]:
         micros = 1e6 * simulation_seconds(case, _ONE_TILE) / (_ONE_TILE * horizon)
         regret = f"{row['mean']:,.0f} ± {row['ci_high'] - row['mean']:,.0f}"
         bold = "**" if text == summary["mean"].idxmin() else ""
-        cells[text] = f"{bold}{regret}{bold} ({float(f'{micros:.2g}'):g})"
+        cells[text] = f"{bold}{regret}{bold}", f"{float(f'{micros:.2g}'):g}"
     return cells
 
 
 def run() -> None:
+    """Prints the regrets, for docs/which-policy.md, and the costs, for docs/performance.md."""
+    measures = [f"regret ± 95% interval of {_N_SEEDS} seeds", "µs a round"]
     for title, (horizon, problems) in _tables().items():
         columns = [in_fresh_process(_column, p, horizon, cores=None) for p in problems.values()]
         policies = dict.fromkeys(text for column in columns for text in column)
-        rows = [[f"`{text}`", *(column.get(text, "") for column in columns)] for text in policies]
-        title = f"{title}, T={horizon:,}: regret ± 95% interval of {_N_SEEDS} seeds (µs a round)"
-        print_table(title, ["Policy", *problems], rows)
+        for part, measure in enumerate(measures):
+            rows = [
+                [f"`{text}`", *(column[text][part] if text in column else "" for column in columns)]
+                for text in policies
+            ]
+            print_table(f"{title}, T={horizon:,}: {measure}", ["Policy", *problems], rows)
