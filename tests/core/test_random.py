@@ -37,6 +37,7 @@ def test_continuous_samplers(sampler, distribution):
 
 
 @pytest.mark.parametrize("dim", [1, 10, 19])
+@pytest.mark.optimised
 def test_the_ball_is_uniform(dim):
     points = np.asarray(jax.jit(random.unit_ball, static_argnums=(1, 2))(KEY, 10 * N, dim))
     assert_follows(np.linalg.norm(points, axis=0) ** dim, stats.uniform)
