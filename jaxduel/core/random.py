@@ -1,7 +1,10 @@
-"""Random draws that are cheap enough to make in every round.
+"""Random draws and choices that are cheap enough to make in every round.
 
 On a CPU, `jax.random` runs its hash as a loop of small kernels. Here the same hash, Threefry-2x32
 (Salmon et al., 2011), is written out, so that XLA fuses it with the code that uses the draws.
+
+A choice among arms takes a choice key, from `choice_keys`, in place of a JAX key. That is 32 random
+bits, which cost far less, and it serves one choice however many arms tie.
 """
 
 import math
@@ -11,10 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxduel.core.kernels import computed_once, squared_norms
+from jaxduel.core.kernels import computed_once, largest, squared_norms
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = np.uint32(0x1BD11BDA)
+_RETRIES = 8  # for each 128 Gamma draws, how many are retried at once: one SIMD register
+_PRIORITY_SHIFT = 28  # in an arm's sort value, the priority sits above this many bits
 
 
 @jax.jit
@@ -44,23 +49,6 @@ def bits(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
     return high ^ low
 
 
-def words(key: jax.Array, count: int) -> jax.Array:
-    """`uint32[count]` choice keys: 32 random bits for each random choice among arms."""
-    # A choice reads its key in several kernels, each of which would otherwise run the hash again.
-    return computed_once(bits(key, (count,)))
-
-
-def cheap_bits(choice_key: jax.Array, counters: jax.Array) -> jax.Array:
-    """A different random uint32 for each counter, at a tenth of the cost of `bits`.
-
-    It is a Weyl sequence through MurmurHash3's one-to-one mixer.
-    """
-    mixed = choice_key + counters.astype(jnp.uint32) * np.uint32(0x9E3779B9)
-    mixed = (mixed ^ (mixed >> 16)) * np.uint32(0x85EBCA6B)
-    mixed = (mixed ^ (mixed >> 13)) * np.uint32(0xC2B2AE35)
-    return mixed ^ (mixed >> 16)
-
-
 def uniform(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
     """Uniform strictly between 0 and 1, on a grid of 2²³ points."""
     return ((bits(key, shape) >> 9).astype(jnp.int32).astype(float) + 0.5) * 2.0**-23
@@ -68,10 +56,10 @@ def uniform(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
 
 def normal(key: jax.Array, shape: tuple[int, ...] = ()) -> jax.Array:
     """Standard normal draws."""
-    return to_normal(uniform(key, shape))
+    return _to_normal(uniform(key, shape))
 
 
-def to_normal(uniforms: jax.Array) -> jax.Array:
+def _to_normal(uniforms: jax.Array) -> jax.Array:
     """The standard normal quantiles of `uniforms`."""
     return math.sqrt(2) * jax.lax.erf_inv(2 * uniforms - 1)
 
@@ -121,3 +109,112 @@ def _cosine(turns: jax.Array) -> jax.Array:
     for power in range(11, 0, -2):
         series = 1 / math.factorial(power) - x * x * series
     return x * series
+
+
+def beta(key: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
+    """Exact Beta draws, all at once, where `jax.random.beta` loops over the elements.
+
+    The arrays `a` and `b` have the same shape, and no entry below 1.
+    """
+    successes, failures = _gamma(key, jnp.stack([a, b]).ravel()).reshape(2, *a.shape)
+    return successes / (successes + failures)
+
+
+def _gamma(key: jax.Array, shapes: jax.Array) -> jax.Array:
+    """`[n]` Gamma draws.
+
+    Few attempts are rejected, so retrying them all would be wasteful. The draws are laid out as a
+    table, and each retry is for only the first rejected draw of each column.
+    """
+    size = shapes.size
+    n_columns = _RETRIES * -(-size // 128)
+    shapes = computed_once(jnp.pad(shapes, (0, -size % n_columns), constant_values=1))
+    table = shapes.reshape(-1, n_columns)
+
+    def retry(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        n_attempts, draws = carry
+        rows = jnp.argmax(draws.reshape(table.shape) == 0, axis=0)
+        again = _gamma_attempt(
+            fold_in(key, n_attempts), computed_once(table[rows, jnp.arange(n_columns)])
+        )
+        retried = (jnp.arange(len(table))[:, None] == rows).ravel() & (draws == 0)
+        return n_attempts + 1, jnp.where(retried, jnp.tile(again, len(table)), draws)
+
+    start = (jnp.int32(1), _gamma_attempt(fold_in(key, 0), shapes))
+    return jax.lax.while_loop(lambda carry: jnp.any(carry[1] == 0), retry, start)[1][:size]
+
+
+def _gamma_attempt(key: jax.Array, shapes: jax.Array) -> jax.Array:
+    """One try of Marsaglia and Tsang's (2000) method: a Gamma draw, or 0 if it is rejected."""
+    d = shapes - 1 / 3
+    uniforms = computed_once(uniform(key, (2 * d.size,)))
+    y = computed_once(_to_normal(uniforms[: d.size]) / jnp.sqrt(9 * d))
+    log_uniform = jnp.log(uniforms[d.size :])
+    # This is their test without the terms that cancel, which at d = 10⁷ would swamp float32.
+    bound = 3 * d * (jnp.log1p(y) - y * (1 - y * (1 / 2 - y / 3)))
+    # A NaN is accepted, since otherwise it would be retried for ever.
+    proposal = jnp.where((y <= -1) | (log_uniform >= bound), 0, d * (1 + y) ** 3)
+    # Shape 1 would be rejected most often, and is simply exponential.
+    return computed_once(jnp.where(shapes == 1, -log_uniform, proposal))
+
+
+def choice_keys(key: jax.Array, count: int) -> jax.Array:
+    """`uint32[count]` choice keys: 32 random bits for each random choice among arms."""
+    # A choice reads its key in several kernels, each of which would otherwise run the hash again.
+    return computed_once(bits(key, (count,)))
+
+
+def cheap_bits(choice_key: jax.Array, counters: jax.Array) -> jax.Array:
+    """A different random uint32 for each counter, at a tenth of the cost of `bits`.
+
+    It is a Weyl sequence through MurmurHash3's one-to-one mixer.
+    """
+    mixed = choice_key + counters.astype(jnp.uint32) * np.uint32(0x9E3779B9)
+    mixed = (mixed ^ (mixed >> 16)) * np.uint32(0x85EBCA6B)
+    mixed = (mixed ^ (mixed >> 13)) * np.uint32(0xC2B2AE35)
+    return mixed ^ (mixed >> 16)
+
+
+def one_in(choice_key: jax.Array, n: int) -> jax.Array:
+    """True with probability 1/n."""
+    return choice_key % n == 0
+
+
+def argmax(choice_key: jax.Array, values: jax.Array, among: jax.Array | None = None) -> jax.Array:
+    """The int32 index of the largest of `[K]` values, uniform among those that tie.
+
+    The mask `among` restricts the choice.
+    """
+    if among is not None:
+        values = jnp.where(among, values, -jnp.inf)
+    values = computed_once(values.astype(float))
+    return member(choice_key, values == largest(values))
+
+
+def member(choice_key: jax.Array, members: jax.Array) -> jax.Array:
+    """A uniform int32 index among the `members` of a `[K]` mask, or among all if it has none.
+
+    `members` may instead hold priorities from 0 to 3. Only the highest present is then chosen.
+    """
+    indices = jnp.arange(members.size, dtype=jnp.uint32)
+    index_bits = (members.size - 1).bit_length()
+    index_mask = (1 << index_bits) - 1
+    # One maximum makes the choice, because each arm's sort value packs its priority, then random
+    # bits, then its index. The index is scrambled, so that equal random bits favour no arm.
+    noise = cheap_bits(choice_key, indices) >> (32 - _PRIORITY_SHIFT + index_bits) << index_bits
+    scrambled = (indices ^ choice_key) & index_mask
+    packed = members.astype(jnp.uint32) << _PRIORITY_SHIFT | noise | scrambled
+    # `largest` takes floats, and positive floats sort as their bits do. The offset keeps them
+    # clear of the denormals, which XLA treats as 0.
+    as_floats = jax.lax.bitcast_convert_type(packed + (1 << _PRIORITY_SHIFT), jnp.float32)
+    best = jax.lax.bitcast_convert_type(largest(computed_once(as_floats)), jnp.uint32)
+    return ((best ^ choice_key) & index_mask).astype(jnp.int32)
+
+
+def key_from(counts: jax.Array) -> jax.Array:
+    """A choice key for `recommend`, which is given none: a hash of counts that differ between runs.
+
+    If ties went by index, a winner that is listed first would seem to be found sooner.
+    """
+    weights = cheap_bits(jnp.uint32(1), jnp.arange(counts.size).reshape(counts.shape))
+    return jnp.sum(weights * counts.astype(jnp.uint32), dtype=jnp.uint32)

@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from jaxduel.core import random
-from jaxduel.core.beta import beta
-from jaxduel.policies.finite.choice import random_argmax, random_member
 
 KEY = jax.random.key(0)
 N = 50_000
@@ -59,18 +57,18 @@ def test_every_ordered_choice_is_equally_likely(size):
     ("a", "b"), [(2, 5), (1, 1), (1.01, 1.5), (1, 1e7), (4.5, 1), (300, 1e5), (1e7, 1e7)]
 )
 def test_beta_follows_scipy(a, b):
-    draws = np.asarray(jax.jit(beta)(KEY, *np.float32([[a] * N, [b] * N])), np.float64)
+    draws = np.asarray(jax.jit(random.beta)(KEY, *np.float32([[a] * N, [b] * N])), np.float64)
     assert_follows(draws, stats.beta(a, b))
     assert draws.var() == pytest.approx(stats.beta(a, b).var(), rel=0.04)
 
 
 def test_beta_ends_on_a_nan_parameter():
-    assert np.isnan(jax.jit(beta)(KEY, *np.float32([[np.nan] * N, [2] * N]))).all()
+    assert np.isnan(jax.jit(random.beta)(KEY, *np.float32([[np.nan] * N, [2] * N]))).all()
 
 
 @pytest.fixture(scope="module")
 def choice_keys():
-    return jax.jit(random.words, static_argnums=1)(KEY, 200_000)
+    return jax.jit(random.choice_keys, static_argnums=1)(KEY, 200_000)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +83,7 @@ def choice_keys():
 )
 def test_random_argmax_is_uniform_among_ties(values, expected, choice_keys):
     values = np.array(values)
-    choose = random_member if values.dtype == bool else random_argmax
+    choose = random.member if values.dtype == bool else random.argmax
     picks = jax.jit(jax.vmap(choose, (0, None)))(choice_keys, values)
     counts, expected = np.bincount(picks, minlength=len(values)), len(picks) * np.array(expected)
     assert np.all(counts[expected == 0] == 0)

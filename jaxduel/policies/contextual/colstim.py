@@ -10,7 +10,6 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import computed_once
 from jaxduel.policies.contextual.rules import ConfidenceRule, ModelState, OneModelPolicy
-from jaxduel.policies.finite.choice import random_argmax
 
 
 class CoLSTIM(ConfidenceRule, OneModelPolicy):
@@ -64,9 +63,9 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
         scores = self.model.scores(state.model, context)
         norms = jnp.sqrt(self.model.squared_arm_widths(state.model, context))
         noise = self._noise(coin, uniforms, state.spec, context)  # lines 7 to 13
-        first = random_argmax(tie_breaks[0], scores + noise * norms)  # line 14
+        first = random.argmax(tie_breaks[0], scores + noise * norms)  # line 14
         widths = jnp.sqrt(self.model.squared_widths_from(state.model, context, first))
-        second = random_argmax(tie_breaks[1], scores + self.eta * widths)  # line 15
+        second = random.argmax(tie_breaks[1], scores + self.eta * widths)  # line 15
         return state, self._unless_warming_up(key, state.spec, context, jnp.stack([first, second]))
 
     def _noise(
@@ -83,7 +82,7 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
 
 def _random_draws(key: jax.Array, n_arms: int) -> tuple[jax.Array, jax.Array, jax.Array]:
     """A round's randomness: two tie-breaks, one uniform for the coin, and one for each arm."""
-    tie_breaks = random.words(key, 2)
+    tie_breaks = random.choice_keys(key, 2)
     # The first two uniforms are skipped, since they are made of the same bits as the tie-breaks.
     uniforms = computed_once(random.uniform(key, (n_arms + 3,)))[2:]
     return tie_breaks, uniforms[-1], uniforms[:-1]

@@ -10,7 +10,6 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once, first_argmax, max_over_rows
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.finite.choice import random_argmax
 
 
 class ModelState(NamedTuple):
@@ -110,8 +109,8 @@ def optimistic_pair(
     def upper_bound(score: jax.Array, squared_width: jax.Array) -> jax.Array:
         return score + eta * jnp.sqrt(squared_width)
 
-    tie_breaks = random.words(key, 2)
-    one = random_argmax(tie_breaks[0], scores + max_over_rows(upper_bound, scores, squared_widths))
-    other = random_argmax(tie_breaks[1], upper_bound(scores, squared_widths[one]))
+    tie_breaks = random.choice_keys(key, 2)
+    one = random.argmax(tie_breaks[0], scores + max_over_rows(upper_bound, scores, squared_widths))
+    other = random.argmax(tie_breaks[1], upper_bound(scores, squared_widths[one]))
     pair = jnp.stack([one, other])
     return jnp.where(scores[one] >= scores[other], pair, pair[::-1])

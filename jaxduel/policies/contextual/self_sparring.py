@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.beta import beta
 from jaxduel.core.contract import Context, Feedback, Model, Spec
 from jaxduel.core.subsets import break_ranks
 from jaxduel.policies.contextual.rules import ModelState, OneModelPolicy, best_arm
@@ -90,7 +89,7 @@ class _IndependentBetas(NamedTuple):
         return successes / (successes + failures)
 
     def sample(self, key: jax.Array, tally: _Tally, _: Context) -> jax.Array:
-        return beta(key, *self._parameters(tally))
+        return random.beta(key, *self._parameters(tally))
 
     def _parameters(self, tally: _Tally) -> jax.Array:
         return 1 + self.learning_rate * tally.halves.astype(float) / 2

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
-from jaxduel.policies.finite.choice import key_from, random_argmax, random_member
 from jaxduel.policies.finite.pair_statistics import first_lead
 
 
@@ -86,15 +85,15 @@ class BeatTheMean(Policy):
     def select(
         self, key: jax.Array, state: BeatTheMeanState, context: Context
     ) -> tuple[BeatTheMeanState, jax.Array]:
-        worst_key, arm_key, opponent_key = random.words(key, 3)
+        worst_key, arm_key, opponent_key = random.choice_keys(key, 3)
         # The worst arm is dropped if its interval lies wholly below the best arm's.
         margins = state.margins
-        worst = random_argmax(worst_key, jnp.where(state.active, -margins, -1))
+        worst = random.argmax(worst_key, jnp.where(state.active, -margins, -1))
         gap = jnp.max(jnp.where(state.active, margins, -1)) - margins[worst]
         state = state.without(worst, is_due=gap > 2 * self._radius(state))
         # The arm with the fewest duels meets the mean arm, which is a uniform active arm.
-        arm = random_member(arm_key, state.active & (state.duels == state.fewest_duels))
-        return state, jnp.stack([arm, random_member(opponent_key, state.active)])
+        arm = random.member(arm_key, state.active & (state.duels == state.fewest_duels))
+        return state, jnp.stack([arm, random.member(opponent_key, state.active)])
 
     def update(
         self, state: BeatTheMeanState, context: Context, arms: jax.Array, feedback: Feedback
@@ -113,7 +112,7 @@ class BeatTheMean(Policy):
     def recommend(self, state: BeatTheMeanState, context: Context) -> jax.Array:
         """The active arm with the best share of wins."""
         margins = jnp.where(state.active, state.margins, -1)
-        return random_argmax(key_from(state.by_opponent), margins)
+        return random.argmax(random.key_from(state.by_opponent), margins)
 
     def diagnostics(self, state: BeatTheMeanState) -> dict[str, jax.Array]:
         return {"active": state.active}

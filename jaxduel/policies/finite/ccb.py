@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import when
-from jaxduel.policies.finite.choice import one_in, random_argmax, random_member
 from jaxduel.policies.finite.pair_statistics import (
     Bounds,
     CountingPolicy,
@@ -107,16 +106,16 @@ class CCB(CountingPolicy):
     def select(
         self, key: jax.Array, state: CCBState, context: Context
     ) -> tuple[CCBState, jax.Array]:
-        check_coin, best_coin, shortlist_coin, first_key, second_key = random.words(key, 5)
+        check_coin, best_coin, shortlist_coin, first_key, second_key = random.choice_keys(key, 5)
         bounds = Bounds.in_round(context, state.counts, self.alpha)
         sets = state.sets.revised(key, bounds)
         # One time in four it checks an open pair. Otherwise the champion meets its challenger.
-        is_check = one_in(check_coin, 4) & (sets.n_open_pairs > 0)
+        is_check = random.one_in(check_coin, 4) & (sets.n_open_pairs > 0)
         champion = _draw_champion(best_coin, first_key, sets)
         first = jnp.where(is_check, sets.draw_open_arm(first_key), champion)
         shortlist = sets.hypotheses.shortlists[first] & bounds.undecided(first)
         challengers = _challenger_bounds(shortlist_coin, bounds, first, shortlist)
-        second = random_argmax(second_key, jnp.where(is_check, shortlist, challengers))
+        second = random.argmax(second_key, jnp.where(is_check, shortlist, challengers))
         return state._replace(sets=sets), jnp.stack([first, second])
 
     def update(
@@ -136,15 +135,15 @@ class CCB(CountingPolicy):
 
 def _draw_champion(coin: jax.Array, key: jax.Array, sets: Sets) -> jax.Array:
     """Uniform in C, or, two times in three, in B ∩ C if that has an arm."""
-    favoured = sets.candidates & sets.hypotheses.best & ~one_in(coin, 3)
-    return random_member(key, jnp.where(favoured, 2, sets.candidates))
+    favoured = sets.candidates & sets.hypotheses.best & ~random.one_in(coin, 3)
+    return random.member(key, jnp.where(favoured, 2, sets.candidates))
 
 
 def _challenger_bounds(
     coin: jax.Array, bounds: Bounds, champion: jax.Array, shortlist: jax.Array
 ) -> jax.Array:
     """`[K]` the bounds of the arms that may challenge: the undecided, or on heads the shortlist."""
-    is_shortlisted = one_in(coin, 2) & jnp.any(shortlist)
+    is_shortlisted = random.one_in(coin, 2) & jnp.any(shortlist)
     allowed = jnp.where(is_shortlisted, shortlist, bounds.undecided(champion))
     return jnp.where(allowed, bounds.upper_against(champion), -jnp.inf)
 
@@ -193,7 +192,7 @@ def _thinned(key: jax.Array, sets: jax.Array, limit: jax.Array) -> jax.Array:
     def drop_one(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         key, sets = carry
         key = random.fold_in(key, 0)
-        dropped = jax.vmap(random_member)(random.bits(key, arms.shape), sets)
+        dropped = jax.vmap(random.member)(random.bits(key, arms.shape), sets)
         return key, sets & (arms != jnp.where(_sizes(sets) > limit, dropped, -1)[:, None])
 
     return jax.lax.while_loop(lambda c: jnp.any(_sizes(c[1]) > limit), drop_one, (key, sets))[1]

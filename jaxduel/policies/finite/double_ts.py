@@ -11,7 +11,6 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once, summed
 from jaxduel.core.pytree import static
-from jaxduel.policies.finite.choice import random_argmax
 from jaxduel.policies.finite.pair_statistics import (
     Bounds,
     CountingPolicy,
@@ -82,7 +81,7 @@ class DoubleTS(CountingPolicy):
         self, key: jax.Array, state: DoubleTSState, context: Context
     ) -> tuple[DoubleTSState, jax.Array]:
         shared_key, first_key, second_key = random.fold_in(key, jnp.arange(3))
-        toss_key, tie_key = random.words(shared_key, 2)
+        toss_key, tie_key = random.choice_keys(shared_key, 2)
         bounds = Bounds.in_round(context, state.counts, self.alpha)
         # The first arm is the candidate that beats most arms in a draw from every posterior.
         if self.plus:
@@ -91,7 +90,7 @@ class DoubleTS(CountingPolicy):
             first = _cheapest_to_confirm(tie_key, standings == jnp.max(standings), margins)
         else:
             standings = _standings(state.may_beat(bounds), beats=state.coins.toss(toss_key))
-            first = random_argmax(tie_key, standings)
+            first = random.argmax(tie_key, standings)
         # The second has the best fresh draw against it, among the arms with l_j,first ≤ ½.
         draws = _draw_against(second_key, state.counts, first)
         second = jnp.argmax(jnp.where(bounds.may_beat(first), draws, -1))
@@ -132,4 +131,4 @@ def _cheapest_to_confirm(key: jax.Array, leaders: jax.Array, margins: jax.Array)
     gaps = jnp.max(jnp.where(leaders, scores, 0)) - scores
     divergences = divergence_from_even(jnp.ones_like(margins), margins)
     costs = jnp.where(divergences > 0, (gaps[:, None] + gaps) / divergences, 0)
-    return random_argmax(key, -jnp.sum(costs, axis=1), among=leaders)
+    return random.argmax(key, -jnp.sum(costs, axis=1), among=leaders)

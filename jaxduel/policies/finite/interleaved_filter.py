@@ -10,7 +10,6 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
-from jaxduel.policies.finite.choice import random_member
 from jaxduel.policies.finite.pair_statistics import first_lead
 
 
@@ -64,11 +63,11 @@ class InterleavedFilter(Policy):
     def select(
         self, key: jax.Array, state: InterleavedFilterState, context: Context
     ) -> tuple[InterleavedFilterState, jax.Array]:
-        successor_key, rival_key = random.words(key, 2)
+        successor_key, rival_key = random.choice_keys(key, 2)
         is_midway = jnp.any(state.waiting)
         next_pass = self._next_pass(successor_key, state)
         state = jax.tree.map(partial(jnp.where, is_midway), state, next_pass)
-        rival = random_member(rival_key, state.waiting)
+        rival = random.member(rival_key, state.waiting)
         # With no rival left, the incumbent duels itself.
         rival = jnp.where(state.waiting[rival], rival, state.incumbent)
         return state, jnp.stack([state.incumbent, rival])
@@ -97,7 +96,7 @@ class InterleavedFilter(Policy):
         rivals = state.rivals & (leads <= sure_lead)
         # A rival that surely beats it succeeds it, and the rivals that it leads are pruned.
         victors = rivals & (leads < -sure_lead)
-        successor = random_member(key, victors)
+        successor = random.member(key, victors)
         is_replaced = victors[successor]
         unpruned = (leads <= 0) & (jnp.arange(spec.n_arms) != successor)
         rivals &= unpruned | ~is_replaced

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import when
-from jaxduel.policies.finite.choice import random_argmax, random_member
 from jaxduel.policies.finite.pair_statistics import Bounds, PairCounts
 
 _OUT = -1  # the batch of an arm that was removed
@@ -93,13 +92,13 @@ class MergeRUCB(Policy):
     def select(
         self, key: jax.Array, state: MergeRUCBState, context: Context
     ) -> tuple[MergeRUCBState, jax.Array]:
-        champion_key, challenger_key = random.words(key, 2)
+        champion_key, challenger_key = random.choice_keys(key, 2)
         batch = _next_batch(state.batches.sizes, state.turn)
         members = state.batches.of_arm == batch
-        champion = random_member(champion_key, members)
+        champion = random.member(champion_key, members)
         upper = self._bounds(state, context.t).upper_against(champion)
         # No member has u < ½, so the champion is its own challenger only when it is alone.
-        challenger = random_argmax(challenger_key, upper, among=members)
+        challenger = random.argmax(challenger_key, upper, among=members)
         return state._replace(turn=batch + 1), jnp.stack([champion, challenger])
 
     def update(

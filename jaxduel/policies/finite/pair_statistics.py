@@ -14,10 +14,8 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxduel.core import random
-from jaxduel.core.beta import beta
 from jaxduel.core.contract import Context, Feedback, Policy
 from jaxduel.core.kernels import computed_once, summed
-from jaxduel.policies.finite.choice import key_from, random_argmax
 
 UNPLAYED_BOUND = 2.0  # u_ij while n_ij = 0, from RUCB's convention x/0 := 1 in both of its terms
 _TABLED_HALF_WINS = 96  # below this, `posterior_bias` is looked up and not approximated
@@ -77,8 +75,8 @@ class PairCounts(NamedTuple):
         lead = jnp.where(against, self.lead, 0).astype(float)
         n_beaten = jnp.where(among, summed((lead > 0).astype(float)), -1)
         margins = summed(lead / jnp.maximum(self.duels, 1))
-        tie_key = key_from(summed(jnp.abs(lead)))
-        return random_argmax(tie_key, margins, among=n_beaten == jnp.max(n_beaten))
+        tie_key = random.key_from(summed(jnp.abs(lead)))
+        return random.argmax(tie_key, margins, among=n_beaten == jnp.max(n_beaten))
 
 
 class CountingPolicy(Policy):
@@ -153,7 +151,7 @@ def divergence_from_even(duels: jax.Array, lead: jax.Array) -> jax.Array:
 
 def draw_posterior(key: jax.Array, duels: jax.Array, lead: jax.Array) -> jax.Array:
     """A draw of θ_ij ~ Beta(w_ij + 1, w_ji + 1) for each of these pairs."""
-    return beta(key, *computed_once(jnp.stack([duels + lead, duels - lead]) / 2 + 1))
+    return random.beta(key, *computed_once(jnp.stack([duels + lead, duels - lead]) / 2 + 1))
 
 
 class PairCoins(NamedTuple):

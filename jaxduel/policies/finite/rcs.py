@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once
-from jaxduel.policies.finite.choice import random_argmax
 from jaxduel.policies.finite.pair_statistics import Bounds, CountingPolicy, PairCoins, PairCounts
 
 
@@ -62,11 +61,11 @@ class RCS(CountingPolicy):
     def select(
         self, key: jax.Array, state: RCSState, context: Context
     ) -> tuple[RCSState, jax.Array]:
-        tournament_key, fallback_key, challenger_key = random.words(key, 3)
+        tournament_key, fallback_key, challenger_key = random.choice_keys(key, 3)
         has_winner, winner = _play_tournament(tournament_key, state.tournament_chances)
         champion = jnp.where(has_winner, winner, _rarest(fallback_key, state.times_champion))
         bounds = Bounds.in_round(context, state.counts, self.alpha)
-        challenger = random_argmax(challenger_key, bounds.upper_against(champion))
+        challenger = random.argmax(challenger_key, bounds.upper_against(champion))
         times_champion = state.times_champion + (jnp.arange(state.times_champion.size) == champion)
         return state._replace(times_champion=times_champion), jnp.stack([champion, challenger])
 
@@ -89,7 +88,7 @@ def _play_tournament(key: jax.Array, chances: jax.Array) -> tuple[jax.Array, jax
 def _rarest(key: jax.Array, times_champion: jax.Array) -> jax.Array:
     """An arm that has been champion least often."""
     # The least count is taken off, so that the smallest ones stay exact as floats.
-    return random_argmax(key, -(times_champion - jnp.min(times_champion)))
+    return random.argmax(key, -(times_champion - jnp.min(times_champion)))
 
 
 def _tournament_chances(coins: PairCoins, arms: jax.Array) -> jax.Array:

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once, largest, summed
-from jaxduel.policies.finite.choice import random_argmax, random_member
 from jaxduel.policies.finite.pair_statistics import (
     CountingPolicy,
     PairCounts,
@@ -77,7 +76,7 @@ class RMED1(CountingPolicy):
         self, key: jax.Array, state: RMED1State, context: Context
     ) -> tuple[RMED1State, jax.Array]:
         arm = _next_arm(state)  # lines 3 and 12
-        likeliest = random_member(state.order_key, state.divergences == state.least_divergence)
+        likeliest = random.member(state.order_key, state.divergences == state.least_divergence)
         return state, jnp.stack([arm, _target(state, arm, likeliest)])  # lines 13 and 14
 
     def update(
@@ -102,7 +101,7 @@ def _has_an_arm(arms: jax.Array) -> jax.Array:
 
 def _next_arm(state: RMED1State) -> jax.Array:
     """l(t): in the initial phase an arm that has met the fewest, and then the next in L_R."""
-    return random_argmax(state.order_key, 2 * state.n_unmet + state.remaining)
+    return random.argmax(state.order_key, 2 * state.n_unmet + state.remaining)
 
 
 def _target(state: RMED1State, arm: jax.Array, likeliest: jax.Array) -> jax.Array:
@@ -120,7 +119,7 @@ def _target(state: RMED1State, arm: jax.Array, likeliest: jax.Array) -> jax.Arra
         jnp.where(duels == 0, 3 + state.n_unmet, jnp.where(arms == likeliest, 2, margins)),
         jnp.where(arms == likeliest, -1, -2),
     )
-    return random_argmax(state.order_key, priorities)
+    return random.argmax(state.order_key, priorities)
 
 
 def _with_duel(state: RMED1State, arms: jax.Array, feedback: Feedback) -> RMED1State:

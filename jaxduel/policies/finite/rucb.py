@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.kernels import computed_once, largest, summed
-from jaxduel.policies.finite.choice import one_in, random_argmax, random_member
 from jaxduel.policies.finite.pair_statistics import (
     UNPLAYED_BOUND,
     Bounds,
@@ -74,13 +73,13 @@ class RUCB(CountingPolicy):
     def select(
         self, key: jax.Array, state: RUCBState, context: Context
     ) -> tuple[RUCBState, jax.Array]:
-        coin, champion_key, challenger_key = random.words(key, 3)
+        coin, champion_key, challenger_key = random.choice_keys(key, 3)
         bounds = Bounds.in_round(context, state.counts, self.alpha)  # lines 4 and 5
         candidates = state.candidates(bounds)  # line 6
         best = candidates & (state.hypothesised_best | _has_one_arm(candidates))  # lines 8 and 9
         champion = _draw_champion(coin, champion_key, candidates, best)  # lines 7 and 9 to 11
         upper = bounds.upper_against(champion, self.unplayed_bound)
-        challenger = random_argmax(challenger_key, upper)  # line 13
+        challenger = random.argmax(challenger_key, upper)  # line 13
         return state._replace(hypothesised_best=best), jnp.stack([champion, challenger])
 
     def update(
@@ -99,8 +98,10 @@ def _draw_champion(
     coin: jax.Array, key: jax.Array, candidates: jax.Array, best: jax.Array
 ) -> jax.Array:
     """Uniform in the first of these sets that has an arm: B on heads, C without B, B, all arms."""
-    priorities = jnp.where(best, jnp.where(one_in(coin, 2), 3, 1), jnp.where(candidates, 2, 0))
-    return random_member(key, priorities)
+    priorities = jnp.where(
+        best, jnp.where(random.one_in(coin, 2), 3, 1), jnp.where(candidates, 2, 0)
+    )
+    return random.member(key, priorities)
 
 
 def _entry_levels(counts: PairCounts, arms: jax.Array) -> jax.Array:

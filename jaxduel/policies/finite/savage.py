@@ -12,7 +12,6 @@ from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import when
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.policies.finite.choice import random_argmax, random_member
 from jaxduel.policies.finite.pair_statistics import Bounds, PairCounts
 
 _DROPPED = 2**31 - 1  # stands for the duels of a pair that has left the working set W
@@ -37,7 +36,7 @@ class SAVAGEState(NamedTuple):
 
     @property
     def decision(self) -> jax.Array:
-        return random_argmax(self.tie_key, -self.sure_losses)
+        return random.argmax(self.tie_key, -self.sure_losses)
 
 
 class SAVAGE(Policy):
@@ -126,10 +125,10 @@ class SAVAGE(Policy):
         return jnp.where(matters & is_pair, state.counts.duels[arms], _DROPPED)
 
     def _least_dueled_pair(self, key: jax.Array, state: SAVAGEState) -> jax.Array:
-        first_key, second_key = random.words(key, 2)
+        first_key, second_key = random.choice_keys(key, 2)
         fewest = jnp.min(state.fewest_duels)
-        first = random_member(first_key, state.fewest_duels == fewest)
-        second = random_member(second_key, self._working_duels(state, first) == fewest)
+        first = random.member(first_key, state.fewest_duels == fewest)
+        second = random.member(second_key, self._working_duels(state, first) == fewest)
         return jnp.stack([first, second])
 
     def _with_fewest_duels(

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once
-from jaxduel.policies.finite.choice import key_from, random_argmax
 
 _LEAST_CHANCE = 2.0**-32  # the smallest probability that 32 random bits can resolve
 
@@ -103,7 +102,9 @@ class VersatileDB(Policy):
 
     def recommend(self, state: VersatileDBState, context: Context) -> jax.Array:
         """The arm with the least estimated loss, summed over both sides."""
-        return random_argmax(key_from(state.losses.totals), -jnp.sum(state.losses.totals, axis=0))
+        return random.argmax(
+            random.key_from(state.losses.totals), -jnp.sum(state.losses.totals, axis=0)
+        )
 
     def diagnostics(self, state: VersatileDBState) -> dict[str, jax.Array]:
         return {"probabilities": state.probabilities}

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
-from jaxduel.policies.finite.choice import random_member
 from jaxduel.policies.finite.pair_statistics import first_lead
 
 
@@ -96,7 +95,7 @@ def _runner_up(key: jax.Array, state: WinnerStaysState, leader: jax.Array) -> ja
     last_rival = state.pair[0] + state.pair[1] - leader
     others = jnp.where(jnp.arange(state.scores.size) == leader, -(2**31), state.scores)
     runners_up = others == jnp.max(others)
-    newcomer = random_member(random.words(key, 1)[0], runners_up)
+    newcomer = random.member(random.choice_keys(key, 1)[0], runners_up)
     return jnp.where(runners_up[last_rival], last_rival, newcomer)
 
 

@@ -16,7 +16,6 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once
 from jaxduel.core.pytree import static
-from jaxduel.policies.finite.choice import random_member
 
 _DEFAULT_C_LOG_T = 1.15
 _ROUNDING = 1e-6  # so that c = 1 / ln T is accepted
@@ -119,7 +118,7 @@ class Episode(NamedTuple):
         """Draws them independently and uniformly."""
         # `start_replays` has the same key, and uses its first numbers, one for each length.
         random_bits = computed_once(random.bits(key, (self.lengths.size + 2,))[-2:])
-        return jax.vmap(random_member, (0, None))(random_bits, self.active)
+        return jax.vmap(random.member, (0, None))(random_bits, self.active)
 
     def earliest_useful_start(self, arm: jax.Array) -> jax.Array:
         """An interval that starts before this round can remove `arm` from no further set."""

@@ -3,7 +3,6 @@ import numpy as np
 
 import jaxduel as jd
 from jaxduel.core import random
-from jaxduel.core.beta import beta
 from tests.policies.contextual.runs import EXACT, policy_key, recorded, with_reference_model
 from tests.reference import thompson
 
@@ -31,7 +30,7 @@ def test_without_one_it_draws_each_slot_from_the_references_posterior():
     @jax.jit
     def draw(t, parameters):
         slot_keys = random.fold_in(policy_key(t), np.arange(4))
-        return jax.vmap(lambda key: beta(key, *parameters))(slot_keys)
+        return jax.vmap(lambda key: random.beta(key, *parameters))(slot_keys)
 
     for t in range(0, T, 5):
         parameters = thompson.beta_parameters(9, run["arms"][:t], run["ranks"][:t], 3.5)
