@@ -5,6 +5,7 @@ Each page keeps its path in the repository, so that a relative link works in bot
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,7 +39,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     for path in sorted(ROOT.glob("notebooks/*.ipynb")):
         text, resources = MarkdownExporter().from_filename(str(path), {"unique_key": path.stem})
         # The theme styles only the tables that have no class.
-        text = text.replace('<table border="1" class="dataframe">', "<table>")
+        text = re.sub(r'<table [^>]*class="dataframe">', "<table>", text)
         site.append(Notebook.generated(config, f"notebooks/{path.name}", content=text))
         for name, figure in resources["outputs"].items():
             site.append(File.generated(config, f"notebooks/{name}", content=figure))
