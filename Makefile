@@ -1,14 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 
 .PHONY: demo test lint docs benchmark notebooks
 
 demo: $(VENV)/.installed
 	$(BIN)/jaxduel run $(if $(DATA),--data "$(DATA)")
 
+# Two runs, since they compile differently; see tests/conftest.py.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+	$(PYTEST) -m "not optimised"
+	$(PYTEST) -m optimised
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

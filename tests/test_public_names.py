@@ -19,7 +19,7 @@ SNAPSHOT = Path(__file__).with_name("public_names.txt")
 REWRITE = "python tests/test_public_names.py"
 HEADER = f"""\
 # The public names, signatures and flags. Rewrite this file with: {REWRITE}
-# A line that is removed or changed breaks users; a new option only adds a line.
+# A line that is removed or changed needs an upgrade step in CHANGELOG.md.
 # A class lists what its public base lacks. One without `jd.` is returned, never imported.
 """
 
@@ -31,10 +31,10 @@ def test_the_public_names_are_those_of_the_snapshot():
     )
     lost, new = ("\n".join(sorted(lines)) for lines in (promised - found, found - promised))
     assert not lost, (
-        f"A removed or changed line breaks users' code. Keep these working:\n{lost}\n"
+        f"Keep these working or, where users gain, give the upgrade step in CHANGELOG.md:\n{lost}\n"
         f"New lines:\n{new or 'none'}"
     )
-    assert not new, f"These would be promised for ever. If you mean that, run `{REWRITE}`:\n{new}"
+    assert not new, f"These would be public. If you mean that, run `{REWRITE}`:\n{new}"
 
 
 def snapshot():
