@@ -10,7 +10,6 @@ from scipy.special import expit
 
 import jaxduel as jd
 from jaxduel.models import GaussianProcess, covariance
-from tests.policies.contextual.runs import regrets
 from tests.reference import gaussian_process as reference
 from tests.reference.agreement import assert_agrees
 
@@ -175,9 +174,11 @@ def test_a_round_computes_the_kernel_features_once():
     assert len(re.findall(rf"\[3,(?:1,)?5,{K}\]\S* exponential\(", program.as_text())) == 1
 
 
+@pytest.mark.optimised
 def test_maxinp_reaches_the_guide_regret():
     policy = jd.policies.MaxInP(model=GaussianProcess())
-    ours = regrets(jd.envs.SixHumpCamel(), policy, horizon=1500, n_seeds=16)[:, -1]
+    results = jd.simulate(jd.envs.SixHumpCamel(), policy, horizon=1500, n_seeds=16)
+    ours = results.regret.values[0, 0, :, -1]
     # The guide is a mean of 32 runs, without a spread; ours stands in for it.
     assert_agrees(ours, 614, ours.std(ddof=1), 32)
 

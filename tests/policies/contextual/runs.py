@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import jaxduel as jd
-from jaxduel.engine.round import round_keys, split_streams
+from jaxduel.engine.round import POLICY, round_keys, split_streams
 from tests.reference.logistic import LogisticModel
 
 EXACT = jd.models.Logistic(exact=True)
@@ -31,7 +31,7 @@ def with_reference_model(run):
 
 def policy_key(t):
     """The key that `recorded` hands the policy in round `t`."""
-    return round_keys(split_streams(jd.run_key(11, 0)).rounds, t)[2]
+    return round_keys(split_streams(jd.run_key(11, 0)).rounds, t)[POLICY]
 
 
 def regrets(env, policy, horizon, n_seeds):
