@@ -173,10 +173,13 @@ class Model(Pytree, abc.ABC):
         feedback: Feedback,
         weight: ArrayLike = 1,
     ) -> Any:
-        """The state after learning from a query. With `weight=0` it ignores the query.
+        """The state after learning from a query.
 
-        Call it once in every round from t=0 on, with weight 0 if need be: a model reads the
-        features of fixed arms in round 0, and schedules its refits by `context.t`.
+        Call it once in every round from t=0 on, since a model reads the features of fixed arms in
+        round 0, and schedules its refits by `context.t`.
+
+        Args:
+            weight: 1, or 0 to ignore the query.
         """
 
     @abc.abstractmethod
