@@ -6,8 +6,8 @@ The environment keeps an `Origin`, so that labels and stored sweeps say how it w
 import dataclasses
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -35,17 +35,7 @@ def _unlabelled(default: Any) -> Any:
 
 
 class Origin(Pytree):
-    """How `to_env` made an environment, which keeps this as `env.origin`.
-
-    Attributes:
-        unseen: The rule for pairs that never met: `"half"`, `"bradley_terry"` or `"error"`.
-        n_unseen: How many pairs of the arms kept never met, summed over the periods.
-        rates: Where the probabilities came from: `"empirical"` or `"bradley_terry"`.
-        ridge: The ridge of the Bradley-Terry fit.
-        names: The names of the arms kept. Arm i of the environment is `names[i]`.
-        n_left_out: How many of the data's arms were not kept.
-        periods: The name of each phase, if there are phases.
-    """
+    """How `to_env` made an environment: its `origin`, whose fields `to_env` describes."""
 
     unseen: str = static()
     n_unseen: int = static()
@@ -112,59 +102,52 @@ def _hint(name: str, tally: Tally) -> str:
     return f"Its arms are {some_names(tally.names)}."
 
 
-class Rules(NamedTuple):
-    """How counts become probabilities."""
-
-    rates: str
-    unseen: str
-    ridge: float
-
-
-def checked_rules(rates: str | None, unseen: str | None, ridge: float, *, subsets: bool) -> Rules:
-    rates = ("bradley_terry" if subsets else "empirical") if rates is None else rates
+def new_origin(
+    tally: Tally, arms: np.ndarray, rates: str, unseen: str | None, ridge: float
+) -> Origin:
+    """The arms kept, and how their wins become probabilities. `n_unseen` is yet to be counted."""
     check_choice("rates", rates, RATES)
     unseen = ("half" if rates == "empirical" else rates) if unseen is None else unseen
     check_choice("unseen", unseen, UNSEEN)
-    checks.check_number("ridge", ridge, at_least=0)
-    if subsets and rates == "empirical":
-        cause = "rates of pairs say nothing of larger queries, so "
-        advice = " need the fit; leave out ", Option("rates", rates)
-        raise OptionError(cause, _SUBSET_SIZE, " and ", _N_RANKED, *advice)
     if rates == "bradley_terry" and unseen == "half":
         raise OptionError(
             "the Bradley-Terry fit covers every pair; leave out ", Option("unseen", unseen)
         )
-    return Rules(rates, unseen, float(ridge))
+    n_left_out = len(tally.names) - len(arms)
+    return Origin(unseen, 0, rates, float(ridge), tuple(tally.named(arms)), n_left_out)
 
 
-def matrix_env(tally: Tally, arms: np.ndarray, rules: Rules, **options: Any) -> Environment:
-    p, n_unseen = _probabilities(tally, arms, rules, options["winner"])
-    return DataMatrix(p, origin=_origin(tally, arms, rules, n_unseen), **options)
+def matrix_env(tally: Tally, arms: np.ndarray, origin: Origin, **options: Any) -> Environment:
+    p, n_unseen = _probabilities(tally, arms, origin, options["winner"])
+    return DataMatrix(p, origin=dataclasses.replace(origin, n_unseen=n_unseen), **options)
 
 
 def switching_env(
-    periods: list[str], tallies: Iterable[Tally], arms: np.ndarray, rules: Rules, **options: Any
+    periods: list[str], tallies: Iterable[Tally], arms: np.ndarray, origin: Origin, **options: Any
 ) -> Environment:
     """A phase for each period. `tallies` is lazy, since each one covers all the data's arms."""
     if len(periods) * len(arms) ** 2 > MAX_CELLS:
         size = f"{len(periods):,} periods of {len(arms):,} arms"
         advice = "use a longer ", Option("period"), " or keep fewer arms with ", Option("top")
         raise OptionError(f"{size} are past the limit of {MAX_CELLS:,} probabilities; ", *advice)
-    matrices, n_unseen = [], 0
-    for tally in tallies:
-        p, n_pairs = _probabilities(tally, arms, rules, options["winner"])
-        matrices.append(p)
-        n_unseen += n_pairs
-    origin = _origin(tally, arms, rules, n_unseen, tuple(periods))
-    return DataSwitching(matrices, origin=origin, **options)
+    phases = [_probabilities(tally, arms, origin, options["winner"]) for tally in tallies]
+    matrices, n_unseen = zip(*phases, strict=True)
+    origin = dataclasses.replace(origin, n_unseen=sum(n_unseen), periods=tuple(periods))
+    return DataSwitching(list(matrices), origin=origin, **options)
 
 
-def subset_env(tally: Tally, arms: np.ndarray, rules: Rules, **options: Any) -> Environment:
-    origin = _origin(tally, arms, rules, _count_unseen(_among(tally, arms), rules))
-    return DataPlackettLuce(fit_strengths(tally, rules.ridge, arms).theta, origin=origin, **options)
+def subset_env(tally: Tally, arms: np.ndarray, origin: Origin, **options: Any) -> Environment:
+    origin = dataclasses.replace(origin, n_unseen=_count_unseen(tally.among(arms), origin))
+    theta = fit_strengths(tally, origin.ridge, arms).theta
+    return DataPlackettLuce(theta, origin=origin, **options)
 
 
-def refuse_for_subsets(others: Mapping[str, Any]) -> None:
+def check_suits_subsets(rates: str | None, **others: Any) -> None:
+    """Refuses the options of `to_env` that make sense only for duels."""
+    if rates == "empirical":
+        cause = "rates of pairs say nothing of larger queries, so "
+        advice = " need the fit; leave out ", Option("rates", rates)
+        raise OptionError(cause, _SUBSET_SIZE, " and ", _N_RANKED, *advice)
     for name, value in others.items():
         if value is not None:
             clash = Option(name), " does not go with ", _SUBSET_SIZE, " or ", _N_RANKED
@@ -184,36 +167,26 @@ def require_winner(p: np.ndarray, winner: str, source: str, names: list[str], fi
 
 
 def _probabilities(
-    tally: Tally, arms: np.ndarray, rules: Rules, winner: str
+    tally: Tally, arms: np.ndarray, origin: Origin, winner: str
 ) -> tuple[np.ndarray, int]:
     """The preference matrix of `arms`, and how many of their pairs never met."""
-    kept = _among(tally, arms)
-    p, n_unseen, is_fit = kept.rates, _count_unseen(kept, rules), rules.rates == "bradley_terry"
-    if is_fit or (n_unseen and rules.unseen == "bradley_terry"):
-        fitted = fit_strengths(tally, rules.ridge, arms).probabilities
+    kept = tally.among(arms)
+    p, n_unseen = kept.rates, _count_unseen(kept, origin)
+    is_fit = origin.rates == "bradley_terry"
+    if is_fit or (n_unseen and origin.unseen == "bradley_terry"):
+        fitted = fit_strengths(tally, origin.ridge, arms).probabilities
         p = fitted if is_fit else np.where(kept.met, p, fitted)
-    halves = n_unseen and rules.unseen == "half"
+    halves = n_unseen and origin.unseen == "half"
     source = f"{kept.source}, with ½ for {n_unseen:,} unseen pair(s)," if halves else kept.source
     require_winner(p, winner, source, kept.names, is_fit)
     return p, n_unseen
 
 
-def _among(tally: Tally, arms: np.ndarray) -> Tally:
-    return Tally(tally.source, tally.named(arms), tally.wins[np.ix_(arms, arms)])
-
-
-def _count_unseen(tally: Tally, rules: Rules) -> int:
+def _count_unseen(tally: Tally, origin: Origin) -> int:
     pairs = np.argwhere(np.triu(~tally.met, 1))
-    if len(pairs) and rules.unseen == "error":
+    if len(pairs) and origin.unseen == "error":
         first, second = tally.named(pairs[0])
         cause = f"{len(pairs):,} pair(s) never met, such as {first!r} and {second!r}"
         advice = "use ", Option("unseen", "bradley_terry"), ", or keep other arms"
         raise OptionError(f"in {tally.source}, {cause}; ", *advice)
     return len(pairs)
-
-
-def _origin(
-    tally: Tally, arms: np.ndarray, rules: Rules, n_unseen: int, periods: tuple[str, ...] = ()
-) -> Origin:
-    names, n_left_out = tuple(tally.named(arms)), len(tally.names) - len(arms)
-    return Origin(rules.unseen, n_unseen, rules.rates, rules.ridge, names, n_left_out, periods)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from jaxduel.core.checks import check_number
 from jaxduel.core.contract import Environment
 from jaxduel.core.messages import Option, OptionError
 from jaxduel.data import conversion, inspection
@@ -30,14 +31,11 @@ class PairwiseData(abc.ABC):
         return len(self._tally.names)
 
     def inspect(self, *, ridge: float | None = None) -> Inspection:
-        """Works out the data's size, coverage, winners, transitivity and strengths.
+        """The data's size, coverage, winners, transitivity and strengths, which print as a report.
 
         Args:
             ridge: The ridge of the Bradley-Terry fit. By default it is 0, or 1 if there is no fit
                 without one.
-
-        Returns:
-            A dict of facts, which prints as a report.
         """
         facts = inspection.pairwise_facts(self._tally, ridge, has_counts=self._has_counts)
         return Inspection(self._own_facts() | facts)
@@ -84,9 +82,6 @@ class PairwiseData(abc.ABC):
             top: Draws only this many of the strongest arms.
             arms: Draws only the arms with these names, in this order.
             ridge: The ridge of the fit that orders the arms, as in `inspect`.
-
-        Returns:
-            The axes.
         """
         from jaxduel.plots.matrix import plot_matrix  # matplotlib is slow to import
 
@@ -94,7 +89,8 @@ class PairwiseData(abc.ABC):
         if arms is None:
             order = fit_with_fallback(self._tally, ridge).order
             shown = order[np.isin(order, shown)]
-        return plot_matrix(self._tally, shown, ax)
+        tally = self._tally.among(shown)
+        return plot_matrix(ax, tally.source, tally.names, tally.rates, tally.met)
 
     def to_env(
         self,
@@ -146,22 +142,26 @@ class PairwiseData(abc.ABC):
         """
         sizes = {"subset_size": subset_size, "n_ranked": n_ranked}
         sizes = {name: size for name, size in sizes.items() if size is not None}
-        rules = conversion.checked_rules(rates, unseen, ridge, subsets=bool(sizes))
+        check_number("ridge", ridge, at_least=0)
+        if sizes:
+            conversion.check_suits_subsets(rates, winner=winner, regret=regret, period=period)
         if change_points is not None and period is None:
             raise OptionError("change_points needs ", Option("period"))
+        if rates is None:
+            rates = "bradley_terry" if sizes else "empirical"
         kept = chosen_arms(self._tally, top, arms, ridge or None)
+        origin = conversion.new_origin(self._tally, kept, rates, unseen, ridge)
         if sizes:
-            conversion.refuse_for_subsets({"winner": winner, "regret": regret, "period": period})
-            return conversion.subset_env(self._tally, kept, rules, **sizes)
+            return conversion.subset_env(self._tally, kept, origin, **sizes)
         judging = {
             "winner": "condorcet" if winner is None else winner,
             "regret": "average" if regret is None else regret,
         }
         if period is None:
-            return conversion.matrix_env(self._tally, kept, rules, **judging)
+            return conversion.matrix_env(self._tally, kept, origin, **judging)
         periods, tallies = self._by_period(period)
         return conversion.switching_env(
-            periods, tallies, kept, rules, change_points=change_points, **judging
+            periods, tallies, kept, origin, change_points=change_points, **judging
         )
 
     @property

@@ -56,6 +56,9 @@ class Tally(NamedTuple):
     def named(self, arms: np.ndarray) -> list[str]:
         return [self.names[arm] for arm in arms]
 
+    def among(self, arms: np.ndarray) -> "Tally":
+        return Tally(self.source, self.named(arms), self.wins[np.ix_(arms, arms)])
+
 
 def some_names(names: Sequence[str]) -> str:
     return first_few(list(map(repr, names)), _MOST_NAMED)

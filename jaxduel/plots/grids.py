@@ -23,7 +23,6 @@ from jaxduel.store import parameters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.collections import QuadMesh
     from matplotlib.lines import Line2D
 
 _MOST_NUMBERED_COLUMNS, _MOST_NUMBERED_ROWS = 8, 12
@@ -223,12 +222,6 @@ def _draw_cells(ax: Axes, means: np.ndarray) -> None:
     frame: dict[str, Any] = {"fill": False, "edgecolor": "white", "linewidth": 1.5}
     ax.add_patch(Rectangle((column - 0.44, row - 0.44), 0.88, 0.88, **frame))
     if n_columns <= _MOST_NUMBERED_COLUMNS and n_rows <= _MOST_NUMBERED_ROWS:
-        _write_numbers(ax, mesh, means)
-
-
-def _write_numbers(ax: Axes, mesh: QuadMesh, means: np.ndarray) -> None:
-    for (row, column), mean in np.ndenumerate(means):
-        if not np.isnan(mean):
+        for (row, column), mean in np.ma.ndenumerate(np.ma.masked_where(np.isnan(means), means)):
             text = f"{mean:.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:#.3g}"
-            colour = "white" if np.less(mesh.norm(mean), 0.55) else "black"
-            ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="x-small")
+            style.write_in_cell(ax, row, column, text, is_dark=np.less(mesh.norm(mean), 0.55))

@@ -21,6 +21,8 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (9, 2)))
 _MARKERS = ("", "o", "s", "^", "D", "v", "P", "X", "*", "<")
 
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}  # text as typed, never as TeX
+
 _PANEL_INCHES = (4.4, 3.4)
 _LABEL_CHARACTERS = 40
 _SHORT_LABEL_CHARACTERS = 22
@@ -78,10 +80,16 @@ def set_ticks(ax: Axes, axis: str, labels: Sequence[str]) -> None:
     """Names the positions 0, 1, 2..., or every few of them if they are many."""
     step = math.ceil(len(labels) / _MOST_TICKS)
     shown = [_wrapped(label) for label in labels[::step]]
-    options: dict[str, Any] = {"parse_math": False, "usetex": False}
+    options = dict(VERBATIM)
     if axis == "x" and len(shown) * (max(map(len, shown)) + 1) > _LABEL_CHARACTERS:
         options |= {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     getattr(ax, f"{axis}axis").set_ticks(range(0, len(labels), step), shown, **options)
+
+
+def write_in_cell(ax: Axes, row: int, column: int, text: str, *, is_dark: bool) -> None:
+    """Writes in the middle of a heatmap's cell, in a colour that shows against it."""
+    colour = "white" if is_dark else "black"
+    ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="x-small")
 
 
 def set_log_scale(ax: Axes, axis: str) -> None:
@@ -205,7 +213,7 @@ def _put_below(ax: Axes, draw: Callable[..., Legend], n_entries: int) -> bool:
 
 
 def _write_verbatim(text: Text, label: str) -> None:
-    text.set(text=_wrapped(label), parse_math=False, usetex=False)
+    text.set(text=_wrapped(label), **VERBATIM)
 
 
 def _wrapped(label: str) -> str:

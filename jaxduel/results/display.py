@@ -1,6 +1,7 @@
 """What people read of a `Results`: its text, its table in Jupyter, and notes on lost runs."""
 
 import html
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxduel.core.messages import first_few
 from jaxduel.results import markup, tables
 from jaxduel.store.tiles import Failure
 
@@ -18,19 +20,17 @@ _JOBS_NAMED = 5
 
 def as_text(final: xr.DataArray, failed: xr.DataArray, curves: xr.Dataset) -> str:
     """The `repr` of a `Results`."""
-    table = summary_text(_first_rows(final, failed))
-    return "\n\n".join([_heading(curves), table, *_notes(curves)])
+    heading, rows, notes = _overview(final, failed, curves)
+    return "\n\n".join([heading, summary_text(rows), *notes])
 
 
 def as_html(final: xr.DataArray, failed: xr.DataArray, curves: xr.Dataset) -> str:
     """What Jupyter shows of a `Results`."""
-    table = markup.as_html(_first_rows(final, failed))
-    heading, *notes = (
-        f"<p>{html.escape(text)}</p>" for text in (_heading(curves), *_notes(curves))
-    )
+    heading, rows, notes = _overview(final, failed, curves)
+    first, *last = (f"<p>{html.escape(text)}</p>" for text in (heading, *notes))
     # Without these classes, MathJax would typeset whatever lies between two $ in a label.
-    parts = ['<div class="tex2jax_ignore mathjax_ignore">', heading, table, *notes, "</div>"]
-    return "\n".join(parts)
+    opening = '<div class="tex2jax_ignore mathjax_ignore">'
+    return "\n".join([opening, first, markup.as_html(rows), *last, "</div>"])
 
 
 def summary_text(summary: pd.DataFrame) -> str:
@@ -48,10 +48,9 @@ def describe_failures(failures: pd.DataFrame) -> list[str]:
     """One line for each environment, policy and cause in `Results.failures`."""
     lines = []
     for (env, policy, cause), runs in failures.groupby(["env", "policy", "cause"], sort=False):
-        seeds = ", ".join(map(str, runs["seed"].head(_SEEDS_NAMED)))
-        more = f" and {len(runs) - _SEEDS_NAMED} more" if len(runs) > _SEEDS_NAMED else ""
+        seeds = first_few(list(map(str, runs["seed"].tolist())), _SEEDS_NAMED)
         lines.append(
-            f"{policy} on {env} {cause} in seed{'s' * (len(runs) > 1)} {seeds}{more}; "
+            f"{policy} on {env} {cause} in seed{'s' * (len(runs) > 1)} {seeds}; "
             "failed runs are NaN, and are left out of summaries and plots"
         )
     return lines
@@ -96,22 +95,17 @@ def _needed_text(share: float, comparisons: Any) -> str:
     return "not reached" if pd.isna(comparisons) else f"{comparisons:,}"
 
 
-def _first_rows(final: xr.DataArray, failed: xr.DataArray) -> pd.DataFrame:
-    """The first rows of the summary. A huge grid's other rows are never computed."""
-    n_envs = -(-_MOST_ROWS // final.sizes["policy"])
-    corner = (slice(n_envs), slice(_MOST_ROWS))
-    return tables.summary(final[corner], failed[corner]).head(_MOST_ROWS)
-
-
-def _heading(curves: xr.Dataset) -> str:
-    horizon, n_seeds = int(curves["round"][-1]), curves.sizes["seed"]
-    return f"Results(horizon={horizon}, n_seeds={n_seeds}), final regret:"
-
-
-def _notes(curves: xr.Dataset) -> list[str]:
+def _overview(
+    final: xr.DataArray, failed: xr.DataArray, curves: xr.Dataset
+) -> tuple[str, pd.DataFrame, list[str]]:
+    """A heading, the summary's first rows, and notes. A huge grid's other rows are not computed."""
+    n_envs, n_policies, n_seeds = final.shape
+    heading = f"Results(horizon={int(curves['round'][-1])}, n_seeds={n_seeds}), final regret:"
+    corner = (slice(math.ceil(_MOST_ROWS / n_policies)), slice(_MOST_ROWS))
+    rows = tables.summary(final[corner], failed[corner]).head(_MOST_ROWS)
     notes = []
-    if (n_rows := curves.sizes["env"] * curves.sizes["policy"]) > _MOST_ROWS:
+    if (n_rows := n_envs * n_policies) > _MOST_ROWS:
         notes.append(f"summary() has all {n_rows} rows, and failures the failed runs.")
     if missing := describe_missing(curves["failure"]):
         notes.append(f"{missing}.")
-    return notes
+    return heading, rows, notes

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.plots import Plots
+from jaxduel.plots.curves import CurvePlots
+from jaxduel.plots.grids import GridPlots
+from jaxduel.plots.timeline import TimelinePlot
 from jaxduel.results import display, markup, statistics, tables
 from jaxduel.store import folder
 from jaxduel.store.manifest import Manifest
 from jaxduel.store.tiles import Failure
 
 
-class Results(Plots):
+class Results(CurvePlots, GridPlots, TimelinePlot):
     """The regret of every run at every checkpoint, with its tables and plots.
 
     `simulate` and `load` make it. It needs no JAX, and imports matplotlib only to draw. Printed,
@@ -180,11 +182,7 @@ class Results(Plots):
         return markup.write_or_return(markup.as_latex(self.summary(), columns), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a folder that `load` opens.
-
-        Args:
-            path: The folder. One that holds other results is refused.
-        """
+        """Writes a folder that `load` opens. One that holds other results is refused."""
         folder.save(self._curves, self._traces, path)
 
     def __repr__(self) -> str:
@@ -229,13 +227,10 @@ class Results(Plots):
 
 
 def load(path: str | os.PathLike[str]) -> Results:
-    """Opens a stored sweep, without JAX and without changing its folder.
+    """Opens a folder from `simulate(..., out=)`, `jaxduel sweep` or `Results.save`.
 
-    The sweep may be partial, or still running. Runs that it lacks give a warning and NaN regret,
-    and are listed in `Results.missing`.
-
-    Args:
-        path: A folder from `simulate(..., out=)`, `jaxduel sweep` or `Results.save`.
+    It needs no JAX, and changes nothing in the folder. The sweep may be partial, or still running.
+    Runs that it lacks give a warning and NaN regret, and are listed in `Results.missing`.
     """
     results = Results(*folder.read(path))
     if message := display.describe_missing(results._failure_codes):

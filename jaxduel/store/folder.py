@@ -25,11 +25,8 @@ def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, xr.Dataset]:
         cause = f"it has no {manifest.NAME}" if folder.exists() else "there is no such folder"
         raise ValueError(f"{folder} holds no sweep: {cause}{hint}")
     collector = Collector(stored)
-    damaged: list[Path] = []
-    for job in stored["jobs"]:
-        for runs in tiles.read_all(folder, stored, job, damaged.append):
-            collector.add(job, runs)
-    tiles.warn_of_damage(damaged, "its runs count as missing")
+    for job, runs in tiles.read_all(folder, stored, resuming=False):
+        collector.add(job, runs)
     return collector.datasets()
 
 

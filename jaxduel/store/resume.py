@@ -14,16 +14,8 @@ _LONGEST_VALUE = 60
 
 def collect_stored(folder: Path, asked: Manifest, collector: memory.Collector) -> None:
     """Adds the runs that are already finished, and deletes files that are damaged."""
-    damaged: list[Path] = []
-
-    def discard(path: Path) -> None:
-        path.unlink(missing_ok=True)  # Later, this might delete another shard's new copy.
-        damaged.append(path)
-
-    for job in asked["jobs"]:
-        for runs in tiles.read_all(folder, asked, job, discard):
-            collector.add(job, runs)
-    tiles.warn_of_damage(damaged, "its runs are computed again")
+    for job, runs in tiles.read_all(folder, asked, resuming=True):
+        collector.add(job, runs)
 
 
 def claim(folder: Path, asked: Manifest, n_bytes: int) -> None:

@@ -6,7 +6,7 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,6 @@ import numpy as np
 
 from jaxduel.store import files
 from jaxduel.store.manifest import Entry, Manifest
-
-_TRACE = "trace_{}"  # numbered in the order of `record`, since a name may hold anything
 
 
 class Failure(enum.IntEnum):
@@ -56,35 +54,35 @@ def write(folder: Path, manifest: Manifest, job: Entry, runs: Runs) -> None:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
-def read_all(
-    folder: Path, manifest: Manifest, job: Entry, on_damaged: Callable[[Path], None]
-) -> Iterator[Runs]:
-    """The runs in each of the job's undamaged files that starts below `n_seeds`."""
-    for path in sorted((folder / "tiles" / job["id"]).glob("*.npz")):
-        bounds = re.fullmatch(r"(\d+)-(\d+)", path.stem)
-        if not bounds or int(bounds[1]) >= manifest["n_seeds"]:
-            continue
-        try:
-            content = path.read_bytes()
-        except FileNotFoundError:  # Another writer found it damaged, and deleted it.
-            continue
-        try:
-            runs = _parse(content, manifest, job, int(bounds[1]), int(bounds[2]))
-        except MemoryError:  # The file is not at fault, and `on_damaged` might delete it.
-            raise
-        except Exception:  # What zipfile raises depends on which byte is wrong.
-            on_damaged(path)
-        else:
-            yield runs
+def read_all(folder: Path, manifest: Manifest, *, resuming: bool) -> Iterator[tuple[Entry, Runs]]:
+    """The job and the runs of each undamaged file that starts below `n_seeds`.
 
-
-def warn_of_damage(damaged: list[Path], consequence: str) -> None:
-    """Gives one warning for all the damaged files, if there are any."""
+    Damaged files give one warning at the end, and are deleted if the caller is `resuming`.
+    """
+    damaged = []
+    for job in manifest["jobs"]:
+        for path in sorted((folder / "tiles" / job["id"]).glob("*.npz")):
+            bounds = re.fullmatch(r"(\d+)-(\d+)", path.stem)
+            if not bounds or int(bounds[1]) >= manifest["n_seeds"]:
+                continue
+            try:
+                content = path.read_bytes()
+            except FileNotFoundError:  # Another writer found it damaged, and deleted it.
+                continue
+            try:
+                runs = _parse(content, manifest, job, int(bounds[1]), int(bounds[2]))
+            except MemoryError:  # The file is not at fault, and must not be deleted.
+                raise
+            except Exception:  # What zipfile raises depends on which byte is wrong.
+                damaged.append(path)
+                if resuming:  # Delete it now. Later, it might be another shard's new copy.
+                    path.unlink(missing_ok=True)
+            else:
+                yield job, runs
     if damaged:
         others = f", as are {len(damaged) - 1} more files" if len(damaged) > 1 else ""
-        warnings.warn(
-            f"{damaged[0]} is damaged{others}; {consequence}", RuntimeWarning, stacklevel=3
-        )
+        fate = "its runs are computed again" if resuming else "its runs count as missing"
+        warnings.warn(f"{damaged[0]} is damaged{others}; {fate}", RuntimeWarning, stacklevel=3)
 
 
 def run_bytes(manifest: Manifest, job: Entry) -> int:
@@ -124,5 +122,6 @@ def _parse(content: bytes, manifest: Manifest, job: Entry, first: int, stop: int
 
 
 def _trace_members(manifest: Manifest, job: Entry) -> dict[str, str]:
+    """What a file calls each trace. They are numbered, since a name may hold any character."""
     names = enumerate(manifest["record"])
-    return {name: _TRACE.format(number) for number, name in names if name in job["traces"]}
+    return {name: f"trace_{number}" for number, name in names if name in job["traces"]}

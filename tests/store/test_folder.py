@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -59,17 +60,19 @@ assert "jax" not in sys.modules
 def test_no_cut_and_no_changed_byte_gives_other_numbers(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
     job = manifest["jobs"][0]
+    manifest["jobs"] = [job]
     (folder / "tiles" / job["id"] / "2-4.npz").unlink()
     path = folder / "tiles" / job["id"] / "0-2.npz"
     whole = path.read_bytes()
-    (sound,) = tiles.read_all(folder, manifest, job, pytest.fail)
+    ((_, sound),) = tiles.read_all(folder, manifest, resuming=False)
     flipped = [whole[:i] + bytes([whole[i] ^ 4]) + whole[i + 1 :] for i in range(len(whole))]
     for content in flipped + [whole[:i] for i in range(0, len(whole), 7)]:
         path.write_bytes(content)
-        damaged = []
-        read = list(tiles.read_all(folder, manifest, job, damaged.append))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            read = list(tiles.read_all(folder, manifest, resuming=False))
+        damaged = [warning for warning in caught if "is damaged" in str(warning.message)]
         assert len(read) + len(damaged) == 1
-        for runs in read:  # the byte was a date, or the like
+        for _, runs in read:  # the byte was a date, or the like
             np.testing.assert_equal(tuple(runs), tuple(sound))
 
 

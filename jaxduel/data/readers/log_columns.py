@@ -25,6 +25,7 @@ ARM_WORDS = ("", "model", "team", "player", "item", "arm", "option", "candidate"
 TIE_WORDS = ("tie", "ties", "draw", "draws", "bothbad", "tiebothbad", "tiesbothbad")
 TIE_LABELS = (*TIE_WORDS, "tied", "equal", "both", "neither", "bothgood")
 RESULT_WORDS = ("outcome", "result")
+_LAST_RESORTS = (*RESULT_WORDS, "preference", "preferred", "choice", "vote", "label")  # for winner
 
 
 def keyword(text: str) -> str:
@@ -64,12 +65,13 @@ def find_roles(header: list[str], named: Named) -> Roles:
     """The places in `header` of the columns to read: those `named`, then those recognised."""
     columns = _Columns(header, named)
     if not columns.has("loser"):
-        columns.find_pair("first", "second", [[sided(s, ARM_WORDS) for s in p] for p in SIDES])
+        spellings = [[sided(side, ARM_WORDS) for side in pair] for pair in SIDES]
+        columns.find_together(("first", "second"), spellings)
     if columns.has("first", "second"):
         _find_outcome(columns)
     elif not (columns.has("first") or columns.has("second")):
-        words = (*ARM_WORDS, "id")
-        columns.find_pair("winner", "loser", [[sided("winner", words), sided("loser", words)]])
+        roles = ("winner", "loser")
+        columns.find_together(roles, [[sided(role, (*ARM_WORDS, "id")) for role in roles]])
         columns.find("ties", {*TIE_WORDS, "tied", "istie", "isdraw", *RESULT_WORDS})
     _check_complete(columns)
     if not columns.has("wins"):
@@ -119,9 +121,8 @@ class _Columns:
         if self._is_open(role) and (places := self.matching(words)):
             self.roles[role] = places if role == "ties" else [self._only(places, role)]
 
-    def find_pair(self, one: str, other: str, spellings: list[list[set[str]]]) -> None:
-        """Takes both columns or neither. A column that the user named counts as found."""
-        roles = (one, other)
+    def find_together(self, roles: tuple[str, ...], spellings: list[list[set[str]]]) -> None:
+        """Takes a column for every role, or none. A column that the user named counts as found."""
         found = [
             [
                 self.matching(words) if self._is_open(role) else self.roles.get(role, [])
@@ -164,33 +165,24 @@ def _find_outcome(columns: _Columns) -> None:
     # Scores and tallies belong to a side by name, even where `columns` swaps the sides.
     sides = [(one, other), *sides_of(one, other)]
 
-    def winner() -> None:
-        columns.find("winner", {"winner"})
+    def by_side(*words: str) -> list[list[set[str]]]:
+        return [[sided(side, words) for side in pair] for pair in sides]
 
-    def tallies() -> None:
-        words = ("wins", "win", "winner")
-        by_side = [[sided(side, words) for side in pair] for pair in sides]
-        columns.find_pair("wins", "losses", [[{"wins", "win"}, {"losses", "loss"}], *by_side])
-
-    def scores() -> None:
-        words = ("score", "goals", "points")
-        by_side = [[sided(side, words) for side in pair] for pair in sides]
-        columns.find_pair("first_score", "second_score", by_side)
-
-    def result() -> None:
-        for word in (*RESULT_WORDS, "preference", "preferred", "choice", "vote", "label"):
-            columns.find("winner", {word})
-
-    ways = {
-        winner: ["winner"],
-        tallies: ["wins", "losses"],
-        scores: ["first_score", "second_score"],
+    # The ways to give an outcome, best first: their roles, and the spellings of their columns.
+    tallies = [[{"wins", "win"}, {"losses", "loss"}], *by_side("wins", "win", "winner")]
+    ways: dict[tuple[str, ...], list[list[set[str]]]] = {
+        ("winner",): [[{"winner"}]],
+        ("wins", "losses"): tallies,
+        ("first_score", "second_score"): by_side("score", "goals", "points"),
     }
-    begun = [way for way, roles in ways.items() if any(map(columns.has, roles))]
-    for way in begun or [*ways, result]:
-        way()
-        if any(columns.has(*roles) for roles in ways.values()):
+    begun = [roles for roles in ways if any(map(columns.has, roles))]
+    for roles in begun or ways:
+        columns.find_together(roles, ways[roles])
+        if any(columns.has(*way) for way in ways):
             break
+    else:
+        for word in () if begun else _LAST_RESORTS:
+            columns.find("winner", {word})
     if columns.has("wins"):
         columns.find("ties", {prefix + word for word in TIE_WORDS for prefix in ("", "winner")})
 

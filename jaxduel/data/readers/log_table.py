@@ -26,6 +26,11 @@ class Column(NamedTuple):
             raise ValueError(f"column {quoted(self.name)} must hold text or numbers") from None
         return codes, as_texts(values)
 
+    def map(self, function: Callable[[str], Any], dtype: type = bool) -> np.ndarray:
+        """`[N]` the function of each row's text, which is called once for each distinct text."""
+        codes, texts = self.distinct()
+        return by_row(codes, [function(text) for text in texts], dtype)
+
     def first_of(self, rows: np.ndarray) -> str:
         """The cell in the first row that a mask marks, shortened for a message."""
         return shortened(as_text(self.cells.iloc[int(np.argmax(rows))]))

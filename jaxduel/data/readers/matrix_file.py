@@ -1,26 +1,38 @@
-"""A square table of probabilities or counts of wins, with or without names."""
+"""A matrix as text: a square of probabilities or counts of wins, with or without names around it.
+
+Only lines above the numbers may be passed over as titles. The rest must be square, so mistaking
+a row of the matrix for a title always gives an error, and never a smaller matrix.
+"""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.matrices import ROUNDING, check_square
-from jaxduel.core.messages import OptionError
-from jaxduel.data.comparisons import ComparisonData
-from jaxduel.data.datasets import MatrixData
-from jaxduel.data.readers.cells import Row, counts, find_separator, number, split_row
-from jaxduel.data.readers.matrix_layout import LOG_HINT, Layout, find_layout, not_a_number
+from jaxduel.core.messages import Option, OptionError
+from jaxduel.data.comparisons import ComparisonData, MatrixData
+from jaxduel.data.readers.cells import Row, counts, find_separator, is_grouped, number, split_row
 from jaxduel.data.readers.matrix_values import as_counts, as_probabilities, holds_counts
-from jaxduel.data.readers.text import lines_of, place
+from jaxduel.data.readers.text import lines_of, place, quoted, spelling
 
 # Room for titles, a header, names and padding around the largest matrix.
 _MAX_LINES = MAX_ARMS + 100
 _MAX_LINE_LENGTH = 256 * MAX_ARMS
 
+_LOG_HINT = ("if it is a log, ", Option("columns"), " names its columns")
+_DIAGONAL_MARKS = {"", "-", "--", "–", "—", "x", "×", "*", "na", "n/a", "nan"}
+
+
+class _Layout(NamedTuple):
+    rows: list[Row]  # one for each arm
+    columns: list[int]  # for each arm, the index of its cell in a row
+    names: list[str]
+
 
 def read_matrix(source: str, text: str, format: str | None) -> MatrixData | ComparisonData:
-    layout = find_layout(source, _rows(source, text))
+    layout = _find_layout(source, _rows(source, text))
     check_square((len(layout.names),) * 2, source)
     values = np.array([_numbers(source, row, layout.columns) for row in layout.rows])
 
@@ -38,7 +50,7 @@ def _rows(source: str, text: str) -> list[Row]:
     filled = (line for line in lines_of(text) if line.text.strip('\t;|," '))
     lines = list(itertools.islice(filled, _MAX_LINES + 1))
     if len(lines) > _MAX_LINES:
-        raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *LOG_HINT)
+        raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *_LOG_HINT)
     separator = find_separator(lines)
     rows = []
     for line in lines:
@@ -59,11 +71,11 @@ def _numbers(source: str, row: Row, columns: list[int]) -> np.ndarray:
     except ValueError:
         values = [number(cell) for cell in cells]
     if None in values:
-        raise not_a_number(source, row, columns[values.index(None)])
+        raise _not_a_number(source, row, columns[values.index(None)])
     return np.array(values, float)
 
 
-def _with_thousands(layout: Layout, values: np.ndarray) -> np.ndarray:
+def _with_thousands(layout: _Layout, values: np.ndarray) -> np.ndarray:
     """Reads the cells again as counts, in which 1,200 is 1200 and not 1.2."""
     if all("".join(row.cells[min(layout.columns) :]).isdecimal() for row in layout.rows):
         return values
@@ -73,7 +85,7 @@ def _with_thousands(layout: Layout, values: np.ndarray) -> np.ndarray:
     return np.array([value_of[cell] for cell in cells]).reshape(values.shape)
 
 
-def _rounding(layout: Layout, p: np.ndarray) -> float:
+def _rounding(layout: _Layout, p: np.ndarray) -> float:
     """One unit in the last decimal that the file writes, if it writes at least two."""
     if not ((p >= 0) & (p <= 1)).all() or np.abs(p + p.T - 1).max() <= ROUNDING:
         return 0.0
@@ -86,3 +98,173 @@ def _rounding(layout: Layout, p: np.ndarray) -> float:
     written = (value for value in map(number, cells) if value is not None)
     decimals = max((-int(value.as_tuple().exponent) for value in written), default=0)
     return 10.0**-decimals if decimals >= 2 else 0.0
+
+
+def _find_layout(source: str, rows: list[Row]) -> _Layout:
+    above, body = _split_above_numbers(source, _with_zero_for_marks(rows))
+    margin = min(_leading_blanks(row) for row in body)
+    has_names = _has_row_names(above, body, margin)
+    start = margin + has_names
+    _check_square(source, above, body, start)
+    n_arms = len(body)
+    columns = list(range(start, start + n_arms))
+    header = _header(above, n_arms, margin, has_names)
+    if has_names:
+        names = [row.cells[margin] for row in body]
+        _check_names(source, names, [(row.line, margin + 1) for row in body])
+        if header:
+            columns = [start + index for index in _column_order(source, header, names)]
+    elif header:
+        names = header.cells[-n_arms:]
+        _check_names(source, names, [(header.line, column + 1) for column in columns])
+    else:
+        names = [str(arm) for arm in range(n_arms)]
+    return _Layout(body, columns, names)
+
+
+def _not_a_number(source: str, row: Row, index: int) -> ValueError:
+    cell = row.cells[index]
+    cause = f"{quoted(cell)} is not a number" if cell else "the cell is empty"
+    return ValueError(f"{place(source, row.line, index + 1)}: {cause}")
+
+
+def _with_zero_for_marks(rows: list[Row]) -> list[Row]:
+    """Writes 0 on a diagonal that is blank or struck out, following it up from the last cell."""
+    width = max(len(row.cells) for row in rows[-2:])
+    filled: list[Row] = []
+    for at, row in zip(range(width - 1, -1, -1), reversed(rows), strict=False):
+        cells = row.cells + [""] * (width - len(row.cells))
+        if cells[at].lower() not in _DIAGONAL_MARKS:
+            break
+        # A header's corner is blank too.
+        beside, below = cells[at + 1 :], [other.cells[at] for other in reversed(filled)]
+        is_labels = len(below) > 1 and beside == below and _are_labels(below)
+        if is_labels or (below and all(number(cell) is None for cell in below)):
+            break
+        filled.append(Row(row.line, [*cells[:at], "0", *beside]))
+    return rows[: -len(filled)] + filled[::-1] if len(filled) > 1 else rows
+
+
+def _split_above_numbers(source: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    first = next((index for index, row in enumerate(rows) if _is_mostly_numbers(row)), None)
+    if first is None:
+        raise OptionError(
+            f"{source} is neither a matrix nor a LETOR file: no line is a row of numbers, "
+            f"and line {rows[0].line} starts with {quoted(rows[0].cells[0])}; ",
+            *_LOG_HINT,
+        )
+    first += _is_header_of_numbers(rows[first], rows[first + 1 :])
+    return rows[:first], rows[first:]
+
+
+def _is_mostly_numbers(row: Row) -> bool:
+    values = [number(cell) for cell in row.cells if cell]
+    n_numbers = sum(value is not None for value in values)
+    return n_numbers >= 2 and 2 * n_numbers >= len(values)
+
+
+def _is_header_of_numbers(row: Row, below: list[Row]) -> bool:
+    """Whether a row names the arms 0, 1, 2, or as the first column does."""
+    cells = row.cells[_leading_blanks(row) :]
+    if len(cells) == len(below) + 1 and number(cells[0]) is None:
+        cells = cells[1:]
+    if len(cells) != len(below):
+        return False
+    if len(below[-1].cells) - _leading_blanks(below[-1]) == len(cells):
+        return _are_labels(cells)
+    firsts = [other.cells[_leading_blanks(other)] for other in below]
+    named_in_words = any(number(cell) is None for cell in firsts)
+    return len(set(cells)) == len(cells) and (
+        cells == firsts or (named_in_words and _are_labels(cells))
+    )
+
+
+def _are_labels(cells: list[str]) -> bool:
+    """Distinct words and whole numbers: never a row of probabilities, which holds a 0.5."""
+    words_or_whole = all(
+        cell.isdecimal() or is_grouped(cell) or number(cell) is None for cell in cells
+    )
+    return words_or_whole and len(set(cells)) == len(cells)
+
+
+def _leading_blanks(row: Row) -> int:
+    return next(index for index, cell in enumerate(row.cells) if cell)
+
+
+def _has_row_names(above: list[Row], body: list[Row], margin: int) -> bool:
+    firsts = [row.cells[margin] if margin < len(row.cells) else "" for row in body]
+    n_words = sum(number(cell) is None for cell in firsts)
+    if 2 * n_words > len(body):
+        return True
+    if _usual_width(body) - margin != len(body) + 1:
+        return False
+    header = _header(above, len(body), margin, has_names=True)
+    if header and header.cells[-len(body) :] == firsts:
+        return True
+    return _are_labels(firsts) and (n_words > 0 or not header)
+
+
+def _usual_width(body: list[Row]) -> int:
+    widths = [len(row.cells) for row in body]
+    return max(set(widths), key=lambda width: (widths.count(width), width))
+
+
+def _check_square(source: str, above: list[Row], body: list[Row], start: int) -> None:
+    width = _usual_width(body)
+    for row in body:
+        if len(row.cells) != width:
+            raise ValueError(
+                f"{place(source, row.line, min(len(row.cells), width) + 1)}: the line has "
+                f"{len(row.cells)} cells where others have {width}; a matrix must be square, "
+                "and a note must start with #"
+            )
+    if width - start == len(body):
+        return
+    # The cause may be a column of notes, or a typo that made the first row look like a title.
+    suspects = above[-1:] if len(body) == width - start - 1 else []
+    for row in body[:1] + suspects:
+        words = [
+            index for index in range(start, len(row.cells)) if number(row.cells[index]) is None
+        ]
+        if len(row.cells) == width and len(words) == 1:
+            raise _not_a_number(source, row, words[0])
+    raise OptionError(
+        f"{source}, lines {body[0].line} to {body[-1].line}: the matrix must be square, "
+        f"but has {len(body)} rows of {width - start} numbers; ",
+        *_LOG_HINT,
+    )
+
+
+def _header(above: list[Row], n_arms: int, margin: int, has_names: bool) -> Row | None:
+    """The line just above the numbers, if it has a cell for each arm."""
+    widths = (n_arms, n_arms + 1) if has_names else (n_arms,)
+    return above[-1] if above and len(above[-1].cells) - margin in widths else None
+
+
+def _check_names(source: str, names: list[str], places: list[tuple[int, int]]) -> None:
+    seen = set()
+    for name, where in zip(names, places, strict=True):
+        if not name or name in seen:
+            cause = f"two arms are named {quoted(name)}" if name else "an arm has no name"
+            raise ValueError(f"{place(source, *where)}: {cause}")
+        seen.add(name)
+
+
+def _column_order(source: str, header: Row, names: list[str]) -> list[int]:
+    """Each row's column: by name, or by position where the header shares no name with the rows."""
+    labels = header.cells[-len(names) :]
+    if len(set(map(spelling, names))) == len(names):
+        labels, names = list(map(spelling, labels)), list(map(spelling, names))
+    if set(labels).isdisjoint(names):
+        return list(range(len(names)))
+    unmatched, order = set(names), {}
+    for index, label in enumerate(labels):
+        if label not in unmatched:
+            at = len(header.cells) - len(names) + index
+            raise ValueError(
+                f"{place(source, header.line, at + 1)}: {quoted(header.cells[at])} has no row "
+                "of its own; the header and the first column must name the same arms"
+            )
+        unmatched.remove(label)
+        order[label] = index
+    return [order[name] for name in names]

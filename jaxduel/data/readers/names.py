@@ -93,10 +93,7 @@ def _commonest_spellings(uses: Counter[str], match_case: bool) -> dict[str, str]
 def _check_not_opponents(table: Table, roles: tuple[str, str], meets_itself: np.ndarray) -> None:
     """Where `a` meets `A`, they may well be two arms."""
     rows = table.only(meets_itself)
-    one, other = (
-        by_row(codes, list(map(tidy, texts)), object)
-        for codes, texts in (rows.column(role).distinct() for role in roles)
-    )
+    one, other = (rows.column(role).map(tidy, object) for role in roles)
     if (differ := one != other).any():
         cause = f"{{}} meets {quoted(other[np.argmax(differ)])}; give "
         advice = _MATCH_CASE, " if they are two arms, or else spell them alike"

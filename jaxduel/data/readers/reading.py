@@ -10,25 +10,23 @@ import pandas as pd
 
 from jaxduel.core.checks import check_flag
 from jaxduel.core.messages import Option, OptionError, check_choice
-from jaxduel.data.comparisons import ComparisonData
-from jaxduel.data.datasets import MatrixData, QueryData
+from jaxduel.data.comparisons import ComparisonData, MatrixData, QueryData
 from jaxduel.data.readers.ballots import is_preflib, read_ballots
 from jaxduel.data.readers.dates import check_date_format
 from jaxduel.data.readers.letor import looks_like_letor, read_letor
-from jaxduel.data.readers.log import read_log
+from jaxduel.data.readers.log import checked_outcomes, read_log
 from jaxduel.data.readers.log_columns import NotALogError, check_named
 from jaxduel.data.readers.log_csv import Header, csv_table, find_header
 from jaxduel.data.readers.log_json import looks_like_json, read_json
-from jaxduel.data.readers.log_outcomes import checked_outcomes
 from jaxduel.data.readers.log_table import Table, frame_table
-from jaxduel.data.readers.matrix_array import (
+from jaxduel.data.readers.matrix_file import read_matrix
+from jaxduel.data.readers.matrix_values import (
     is_npy,
     is_square,
     load_array,
     names_same_arms,
     read_array,
 )
-from jaxduel.data.readers.matrix_file import read_matrix
 from jaxduel.data.readers.text import ReadOptions, read_text
 
 Data = MatrixData | ComparisonData | QueryData
