@@ -224,4 +224,5 @@ def _draw_cells(ax: Axes, means: np.ndarray) -> None:
     if n_columns <= _MOST_NUMBERED_COLUMNS and n_rows <= _MOST_NUMBERED_ROWS:
         for (row, column), mean in np.ma.ndenumerate(np.ma.masked_where(np.isnan(means), means)):
             text = f"{mean:.0f}" if 100 <= abs(mean) < 1e6 else f"{mean:#.3g}"
-            style.write_in_cell(ax, row, column, text, is_dark=np.less(mesh.norm(mean), 0.55))
+            is_dark = bool(np.less(mesh.norm(mean), 0.55))
+            style.write_in_cell(ax, row, column, text, is_dark=is_dark)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -34,7 +35,9 @@ def plot_matrix(
     image = ax.imshow(p, colours, vmin=0.5 - max_gap, vmax=0.5 + max_gap, interpolation="none")
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Chance that the row beats the column")
 
-    text = style.VERBATIM | {"fontsize": "small" if len(labels) <= 20 else "x-small"}
+    text: dict[str, Any] = style.VERBATIM | {
+        "fontsize": "small" if len(labels) <= 20 else "x-small"
+    }
     places = range(0, n_arms, step)
     ax.set_yticks(places, labels, **text)
     ax.set_xticks(places, labels, rotation=90 * (max(map(len, labels)) > 2), **text)

@@ -23,6 +23,10 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
 
     `simulate` and `load` make it. It needs no JAX, and imports matplotlib only to draw. Printed,
     or displayed in Jupyter, it shows the first 40 rows of its summary.
+
+    Args:
+        curves: The arrays `regret` and `simple_regret`, and each run's `failure` code.
+        traces: What `record=` kept.
     """
 
     def __init__(self, curves: xr.Dataset, traces: xr.Dataset) -> None:
