@@ -29,7 +29,7 @@ class HasTimeline(abc.ABC):
 
     @abc.abstractmethod
     def _timeline(self, horizon: int) -> Timeline:
-        """The matrices of a run, in float64 on the host."""
+        """The matrices of a run, in float64 on the host. `spec` has accepted the horizon."""
 
 
 def array_module(array: Any) -> Any:

@@ -1,32 +1,24 @@
 """Arms that are uniform in the cube [−1, 1]^d, and scored by any function."""
 
-import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import computed_once
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.envs.scores import LINKS, ScoredEnvironment
+from jaxduel.envs.scores import LINKS, FeatureEnvironment
 
-_N_PROBES = 256
-
-
-class CubeState(NamedTuple):
-    instance: Any  # the score function's random parameters in this run, if it has any
-    features: jax.Array | None  # [d, K], on fixed arms
-    scores: jax.Array  # [K], in this round
+_N_TEST_POINTS = 256
 
 
-class CubeEnvironment(ScoredEnvironment):
+class CubeEnvironment(FeatureEnvironment):
     """Arms are uniform in [−1, 1]^d. A subclass gives `n_arms`, `dim` and the scores."""
 
     _: dataclasses.KW_ONLY
@@ -35,43 +27,10 @@ class CubeEnvironment(ScoredEnvironment):
     n_ranked: int = static(1)
     link: str = static("logistic")
 
-    if TYPE_CHECKING:  # real fields here would come before the subclass's own arguments
-
-        @property
-        def n_arms(self) -> int: ...
-        @property
-        def dim(self) -> int: ...
-
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
         checks.check_integer("dim", self.dim, at_least=1)
         self.spec(horizon=1)
-
-    def spec(self, horizon: int) -> Spec:
-        return Spec(
-            self.n_arms, horizon, self.dim, self.subset_size, self.n_ranked, self.fixed_arms
-        )
-
-    def init(self, key: jax.Array, spec: Spec) -> CubeState:
-        instance_key, arms_key = random.fold_in(key, jnp.arange(2))
-        instance = self._draw_instance(instance_key)
-        if not self.fixed_arms:
-            return CubeState(instance, None, jnp.zeros(self.n_arms))
-        features = self._draw_arms(arms_key)
-        return CubeState(instance, features, self._scores(instance, features))
-
-    def observe(self, key: jax.Array, state: CubeState, t: jax.Array) -> tuple[CubeState, Context]:
-        if state.features is not None:
-            return state, Context(t, state.features.T)
-        features = self._draw_arms(key)
-        return state._replace(scores=self._scores(state.instance, features)), Context(t, features.T)
-
-    @abc.abstractmethod
-    def _scores(self, instance: Any, features: jax.Array) -> jax.Array:
-        """The `[K]` scores of arms with these `[d, K]` features."""
-
-    def _draw_instance(self, key: jax.Array) -> Any:
-        return None
 
     def _draw_arms(self, key: jax.Array) -> jax.Array:
         draws = computed_once(2 * random.uniform(key, (self.dim * self.n_arms,)) - 1)
@@ -106,15 +65,15 @@ class ScoreFunction(CubeEnvironment):
             raise ValueError(f"function must be callable, got {self.function!r}")
         if not isinstance(self.function, Hashable):
             raise ValueError("function must be hashable; wrap it in a def or a lambda")
-        _probe(self.function, self.dim)
+        _check_function(self.function, self.dim)
 
-    def _scores(self, instance: None, features: jax.Array) -> jax.Array:
+    def _scores(self, theta: None, features: jax.Array) -> jax.Array:
         return jnp.asarray(jax.vmap(self.function, in_axes=1)(features), float)
 
 
-def _probe(function: Callable[[Any], Any], dim: int) -> None:
+def _check_function(function: Callable[[Any], Any], dim: int) -> None:
     """Requires one finite real score at each of some points of the cube."""
-    points = np.random.default_rng(0).uniform(-1, 1, (_N_PROBES, dim))
+    points = np.random.default_rng(0).uniform(-1, 1, (_N_TEST_POINTS, dim))
     try:
         scores = jax.jit(jax.vmap(function))(points)
     except Exception as error:  # a user's function can raise anything

@@ -45,7 +45,8 @@ class Drifting(MatrixEnvironment):
     winner: str = static("condorcet")
     regret_kind: str = renamed_static("average", option="regret")
     _logits: Any = dataclasses.field(init=False, repr=False)  # [n, K, K]
-    _reign_starts: Any = dataclasses.field(init=False, repr=False)  # [n - 1, K], `_winning_from`
+    # [n - 1, K] how far on the way from each frame to the next each arm becomes the winner.
+    _reign_starts: Any = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,7 +83,6 @@ class Drifting(MatrixEnvironment):
         return spec
 
     def _timeline(self, horizon: int) -> Timeline:
-        self.spec(horizon)
         rounds, logits = np.asarray(self._rounds(horizon)), np.asarray(self._logits, float)
 
         def matrices(block: slice) -> np.ndarray:
@@ -102,9 +102,6 @@ class Drifting(MatrixEnvironment):
             return self.frame_rounds
         n_phases = len(self.matrices) - 1
         return (np.arange(n_phases + 1) * (int(horizon) - 1) // n_phases).astype(np.int32)
-
-    def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:
-        return MatrixState(spec, t=jnp.zeros((), jnp.int32))
 
     def _phase(self, state: MatrixState) -> Any:
         horizon = state.spec.horizon
@@ -142,7 +139,8 @@ def _fraction(t: Any, begin: Any, end: Any) -> Any:
 
 
 def _check_frames(frames: np.ndarray, winner: str) -> None:
-    for frame, i, j in np.argwhere(frames == 0)[:1]:
+    if not frames.all():
+        frame, i, j = np.argwhere(frames == 0)[0]
         raise ValueError(
             f"frame {frame}: matrices[{frame}][{i}, {j}] is 0, whose logit is infinite; "
             "keep probabilities strictly between 0 and 1, as with p.clip(0.001, 0.999)"

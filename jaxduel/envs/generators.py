@@ -148,7 +148,7 @@ def _check_size(n_arms: int, n_phases: int) -> None:
 
 def _generator(seed: int, n_arms: int, n_phases: int) -> np.random.Generator:
     _check_size(n_arms, n_phases)
-    checks.check_integer("seed", seed, at_least=0, at_most=2**32 - 1)
+    checks.check_seed(seed)
     return np.random.default_rng(seed)
 
 

@@ -1,28 +1,21 @@
 """Scores that are linear in the features."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import matmul
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.envs.scores import LINKS, ScoredEnvironment, finite_array
+from jaxduel.envs.scores import LINKS, FeatureEnvironment, finite_array
 
 _DEFAULT_ARMS, _DEFAULT_DIM = 50, 10
 
 
-class LinearState(NamedTuple):
-    theta: jax.Array  # [d]
-    features: jax.Array | None  # [d, K], on fixed arms
-    scores: jax.Array  # [K], in this round
-
-
-class Linear(ScoredEnvironment):
+class Linear(FeatureEnvironment):
     """Arms are uniform in the unit ball, and score x·θ: the problem of Saha (2021).
 
     Feedback ranks the arms of a query by score plus noise. Regret is the best score minus the
@@ -69,33 +62,19 @@ class Linear(ScoredEnvironment):
                 object.__setattr__(self, name, default)
         self.spec(horizon=1)
 
-    def spec(self, horizon: int) -> Spec:
-        return Spec(
-            self.n_arms, horizon, self.dim, self.subset_size, self.n_ranked, self.fixed_arms
-        )
+    def _draw_theta(self, key: jax.Array) -> jax.Array:
+        if self.theta is not None:
+            return jnp.asarray(self.theta, float)
+        direction = random.normal(key, (self.dim,))
+        return self.theta_norm * direction / jnp.linalg.norm(direction)
 
-    def init(self, key: jax.Array, spec: Spec) -> LinearState:
-        theta_key, arms_key = random.fold_in(key, jnp.arange(2))
-        if self.theta is None:
-            direction = random.normal(theta_key, (self.dim,))
-            theta = self.theta_norm * direction / jnp.linalg.norm(direction)
-        else:
-            theta = jnp.asarray(self.theta, float)
-        if not self.fixed_arms:
-            return LinearState(theta, None, jnp.zeros(self.n_arms))
-        if self.features is None:
-            features = random.unit_ball(arms_key, self.n_arms, self.dim)
-        else:
-            features = jnp.asarray(self.features, float).T
-        return LinearState(theta, features, matmul(theta, features))
+    def _draw_arms(self, key: jax.Array) -> jax.Array:
+        if self.features is not None:
+            return jnp.asarray(self.features, float).T
+        return random.unit_ball(key, self.n_arms, self.dim)
 
-    def observe(
-        self, key: jax.Array, state: LinearState, t: jax.Array
-    ) -> tuple[LinearState, Context]:
-        if state.features is not None:
-            return state, Context(t, state.features.T)
-        features = random.unit_ball(key, self.n_arms, self.dim)
-        return state._replace(scores=matmul(state.theta, features)), Context(t, features.T)
+    def _scores(self, theta: jax.Array, features: jax.Array) -> jax.Array:
+        return matmul(theta, features)
 
     def _set_sizes(self, source: str, **sizes: int) -> None:
         """Takes the sizes from the user's array `source`, unless other sizes were given."""

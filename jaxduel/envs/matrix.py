@@ -103,9 +103,9 @@ class MatrixEnvironment(Environment, HasTimeline):
     def diagnostics(self, state: MatrixState) -> dict[str, jax.Array]:
         return {"winner": self._winner(state).astype(jnp.int32)}
 
-    @abc.abstractmethod
     def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:
-        """The state before round 0."""
+        """The state before round 0; by default, that of a matrix that changes with the round."""
+        return MatrixState(spec, t=jnp.zeros((), jnp.int32))
 
     @abc.abstractmethod
     def _chance(self, state: MatrixState, first: Any, second: Any) -> jax.Array:

@@ -45,7 +45,7 @@ class Quadratic(CubeEnvironment):
     n_arms: int = static(50)
     dim: int = static(3)
 
-    def _draw_instance(self, key: jax.Array) -> Coefficients:
+    def _draw_theta(self, key: jax.Array) -> Coefficients:
         draws = 2 * random.uniform(key, (self.dim + 1, self.dim)) - 1
         h, w = draws[:-1], draws[-1]
         # The terms xᵢ², xᵢxⱼ and xᵢ are uncorrelated, with variances 4/45, 1/9 and 1/3.
@@ -57,9 +57,9 @@ class Quadratic(CubeEnvironment):
         sd = jnp.sqrt(variance)
         return Coefficients(h / sd, w / sd, -jnp.trace(h) / 3 / sd)
 
-    def _scores(self, instance: Coefficients, features: jax.Array) -> jax.Array:
-        slopes = combine_rows(instance.quadratic, features) + instance.linear[:, None]
-        return jnp.sum(slopes * features, axis=0) + instance.constant
+    def _scores(self, theta: Coefficients, features: jax.Array) -> jax.Array:
+        slopes = combine_rows(theta.quadratic, features) + theta.linear[:, None]
+        return jnp.sum(slopes * features, axis=0) + theta.constant
 
 
 class _TestFunction(CubeEnvironment):
@@ -80,7 +80,7 @@ class _TestFunction(CubeEnvironment):
     def _cost(u: Any, v: Any) -> Any:
         """The cost, above 0, at (u, v) in [−1, 1]², for NumPy or JAX arrays."""
 
-    def _scores(self, instance: None, features: jax.Array) -> jax.Array:
+    def _scores(self, theta: None, features: jax.Array) -> jax.Array:
         mean, sd = _moments(self._cost, self.log)
         cost = self._cost(*features)
         return (mean - (jnp.log(cost) if self.log else cost)) / sd

@@ -1,8 +1,9 @@
-"""Feedback and regret where every arm has a score, and the simplest such environment."""
+"""What environments share if every arm has a score, and the simplest of them."""
 
+import abc
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +38,57 @@ class ScoredEnvironment(Environment):
 
     def diagnostics(self, state: Any) -> dict[str, jax.Array]:
         return {"scores": state.scores}
+
+
+class FeatureState(NamedTuple):
+    theta: Any  # the score function's parameters in this run, if it has any
+    features: jax.Array | None  # [d, K], on fixed arms
+    scores: jax.Array  # [K], in this round
+
+
+class FeatureEnvironment(ScoredEnvironment):
+    """Draws its arms in every round, or once if `fixed_arms`, and scores them by their features."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def n_arms(self) -> int: ...
+        @property
+        def dim(self) -> int: ...
+        @property
+        def fixed_arms(self) -> bool: ...
+        @property
+        def subset_size(self) -> int: ...
+
+    def spec(self, horizon: int) -> Spec:
+        return Spec(
+            self.n_arms, horizon, self.dim, self.subset_size, self.n_ranked, self.fixed_arms
+        )
+
+    def init(self, key: jax.Array, spec: Spec) -> FeatureState:
+        theta_key, arms_key = random.fold_in(key, jnp.arange(2))
+        theta = self._draw_theta(theta_key)
+        if not self.fixed_arms:
+            return FeatureState(theta, None, jnp.zeros(self.n_arms))
+        features = self._draw_arms(arms_key)
+        return FeatureState(theta, features, self._scores(theta, features))
+
+    def observe(self, key: jax.Array, state: Any, t: jax.Array) -> tuple[Any, Context]:
+        if state.features is not None:
+            return state, Context(t, state.features.T)
+        features = self._draw_arms(key)
+        return state._replace(scores=self._scores(state.theta, features)), Context(t, features.T)
+
+    def _draw_theta(self, key: jax.Array) -> Any:
+        return None
+
+    @abc.abstractmethod
+    def _draw_arms(self, key: jax.Array) -> jax.Array:
+        """The `[d, K]` features of the arms."""
+
+    @abc.abstractmethod
+    def _scores(self, theta: Any, features: jax.Array) -> jax.Array:
+        """The `[K]` scores of arms with these features."""
 
 
 class PlackettLuce(Environment):

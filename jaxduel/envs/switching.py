@@ -56,12 +56,8 @@ class Switching(MatrixEnvironment):
         return spec
 
     def _timeline(self, horizon: int) -> Timeline:
-        self.spec(horizon)
         starts = schedule.phase_starts(len(self.matrices), self.change_points, horizon)
         return Timeline(starts, np.asarray(self.matrices, float).__getitem__)
-
-    def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:
-        return MatrixState(spec, t=jnp.zeros((), jnp.int32))
 
     def _phase(self, state: MatrixState) -> jax.Array:
         horizon = int(state.spec.horizon)

@@ -1,6 +1,11 @@
 """What the papers prove: constants, regret bounds, measures of change and a reduction.
 
-Each bound and rate returns a curve: a function from an array of rounds t to its value at horizon t.
+A `spec` is the problem, from `env.spec(horizon)`. Each bound and rate returns a curve: a function
+from an array of rounds t to its value at horizon t, or NaN where the theorem does not apply.
+
+The functions of `switches` or `variation` are from the poster of Kleine Buening and Saha (2023),
+which gives no constants and hides logarithms. SST is strong stochastic transitivity, and STI the
+stochastic triangle inequality.
 """
 
 from jaxduel.theory.bounds import (

@@ -1,9 +1,4 @@
-"""The two papers' regret bounds and rates, as curves: functions of an array of rounds.
-
-A curve's value at round t is the bound at horizon t, or NaN where the theorem does not apply.
-Theorem numbers are those of Saha (2021). The rates are from the table on the poster of Kleine
-Buening and Saha (2023), which gives no constants and hides logarithms.
-"""
+"""The two papers' regret bounds and rates, as curves: functions of an array of rounds."""
 
 import math
 from collections.abc import Callable
@@ -25,7 +20,6 @@ def maxinp_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
     It bounds the regret of `MaxInP.from_theory` with probability 1 − 2δ.
 
     Args:
-        spec: The problem, from `env.spec(horizon)`.
         delta: The theorem's δ.
         **options: The other keywords of `maxinp_constants`.
     """
@@ -45,7 +39,6 @@ def stad_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> Curve:
     It bounds the regret of `StaD.from_theory` with probability 1 − δ.
 
     Args:
-        spec: The problem, from `env.spec(horizon)`.
         delta: The theorem's δ.
         **options: The other keywords of `maxinp_constants`.
     """
@@ -64,7 +57,6 @@ def stad_plus_plus_bound(spec: Spec, *, delta: float = 0.05, **options: Any) -> 
     """Theorem 12 of Saha (2021), which gives only the order; this is `stad_bound` at δ/q.
 
     Args:
-        spec: The problem, from `env.spec(horizon)`.
         delta: The theorem's δ.
         **options: The other keywords of `maxinp_constants`.
     """
@@ -75,7 +67,6 @@ def duel_lower_bound(spec: Spec, *, gamma: float = 1.0) -> Curve:
     """Theorem 10 of Saha (2021): (γ/2)·√(2dT) on the worst problem, and NaN below T = d².
 
     Args:
-        spec: The problem, from `env.spec(horizon)`.
         gamma: γ. The paper gives it no value, so the default shows only the shape.
     """
     dim = constants.feature_dim(spec)
@@ -86,8 +77,7 @@ def duel_lower_bound(spec: Spec, *, gamma: float = 1.0) -> Curve:
 def subset_lower_bound(spec: Spec) -> Curve:
     """Theorem 11 of Saha (2021), with its proof's constant: √(dT)/(32·√90) on the worst problem.
 
-    Args:
-        spec: The problem, from `env.spec(horizon)`, with any q and at least 2 features.
+    It holds for any q, and needs at least 2 features.
     """
     dim = constants.feature_dim(spec)
     if dim < 2:
@@ -97,82 +87,45 @@ def subset_lower_bound(spec: Spec) -> Curve:
 
 
 def anaconda_switch_rate(spec: Spec, switches: int) -> Curve:
-    """ANACONDA's rate K·√(ST), without constants or logarithms.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        switches: S, the winner switches; or, under SST and STI, the significant switches.
-    """
+    """ANACONDA's rate K·√(ST), for S winner switches or, under SST and STI, significant ones."""
     return _by_switches(spec.n_arms, switches)
 
 
 def anaconda_variation_rate(spec: Spec, variation: float) -> Curve:
-    """ANACONDA's rate Ṽ^⅓·(KT)^⅔ under SST and STI, without constants or logarithms.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        variation: Ṽ, the winner variation.
-    """
+    """ANACONDA's rate Ṽ^⅓·(KT)^⅔, for the winner variation Ṽ, under SST and STI."""
     return _by_variation(spec.n_arms ** (2 / 3), variation)
 
 
 def metaswift_rate(spec: Spec, switches: int) -> Curve:
-    """The rate √(KST) of Suk and Agarwal under SST and STI, without constants or logarithms.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        switches: S, the significant switches.
-    """
+    """The rate √(KST) of Suk and Agarwal, for S significant switches, under SST and STI."""
     return _by_switches(spec.n_arms**0.5, switches)
 
 
 def dex3s_switch_rate(spec: Spec, switches: int) -> Curve:
-    """The rate √(KST) of Saha and Gupta, without constants or logarithms.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        switches: S, the preference switches, which the policy must be told.
-    """
+    """The rate √(KST) of Saha and Gupta, for S preference switches, if the policy is told S."""
     return _by_switches(spec.n_arms**0.5, switches)
 
 
 def dex3s_variation_rate(spec: Spec, variation: float) -> Curve:
-    """The rate (KV)^⅓·T^⅔ of Saha and Gupta, without constants or logarithms.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        variation: V, the total variation, which the policy must be told.
-    """
+    """The rate (KV)^⅓·T^⅔ of Saha and Gupta, for the total variation V, if the policy is told V."""
     return _by_variation(spec.n_arms ** (1 / 3), variation)
 
 
 def kolpaczki_rate(spec: Spec, switches: int) -> Curve:
-    """The rate K·√(ST) of Kolpaczki, Bengs and Hüllermeier, without constants or logarithms.
+    """The rate K·√(ST) of Kolpaczki, Bengs and Hüllermeier.
 
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        switches: S, the preference switches, which the policy must be told.
+    S is the number of preference switches, which the policy must be told.
     """
     return _by_switches(spec.n_arms, switches)
 
 
 def switch_lower_bound(spec: Spec, switches: int) -> Curve:
-    """The lower bound √(KST) on the worst problem, without its constant.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        switches: S, the winner switches.
-    """
+    """The lower bound √(KST) on the worst problem with S winner switches."""
     return _by_switches(spec.n_arms**0.5, switches)
 
 
 def variation_lower_bound(spec: Spec, variation: float) -> Curve:
-    """The lower bound (KṼ)^⅓·T^⅔ on the worst problem, without its constant.
-
-    Args:
-        spec: The problem, from `env.spec(horizon)`.
-        variation: Ṽ, the winner variation.
-    """
+    """The lower bound (KṼ)^⅓·T^⅔ on the worst problem with the winner variation Ṽ."""
     return _by_variation(spec.n_arms ** (1 / 3), variation)
 
 

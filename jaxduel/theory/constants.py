@@ -46,10 +46,9 @@ def maxinp_constants(
     c1: float = 1.0,
     c2: float = 1.0,
 ) -> Constants:
-    """κ, η and t0 of Theorem 3 of Saha (2021), for MaxInP.
+    """κ, η and t0 of Theorem 3 of Saha (2021), for MaxInP. The `spec` must have features.
 
     Args:
-        spec: The problem, from `env.spec(horizon)`. It must have features.
         delta: The theorem's δ.
         theta_norm: A bound on the norm of the true θ. The paper assumes 1.
         min_eigenvalue: The least eigenvalue of `E[(x − y)(x − y)ᵀ]`. The default, 2/(d + 2), is
@@ -75,7 +74,6 @@ def stad_constants(
     """κ, η and t0 of Lemma 4 and Theorem 5 of Saha (2021), for Sta'D.
 
     Args:
-        spec: As in `maxinp_constants`.
         delta: As in `maxinp_constants`.
         theta_norm: As in `maxinp_constants`.
         min_eigenvalue: As in `maxinp_constants`.
@@ -103,7 +101,6 @@ def stad_plus_plus_constants(
     Λ has log(3q/δ), as in Lemma 15. The theorem refers to Lemma 4's Λ, which has no q.
 
     Args:
-        spec: As in `maxinp_constants`.
         delta: As in `maxinp_constants`.
         theta_norm: As in `maxinp_constants`.
         min_eigenvalue: As in `maxinp_constants`.

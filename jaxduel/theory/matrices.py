@@ -12,9 +12,7 @@ def satisfies_sst(p: Any) -> bool:
     """Whether strong stochastic transitivity holds: δ(a, c) ≥ max(δ(a, b), δ(b, c)).
 
     With δ = P − ½, it tests every three arms in which a beats b and b beats c, to within 2×10⁻⁶.
-
-    Args:
-        p: One `[K, K]` matrix, or `[n, K, K]`, all of which must satisfy it.
+    `p` is one `[K, K]` matrix, or `[n, K, K]`, all of which must satisfy it.
     """
     return _holds(p, lambda ab, bc, ac: ac >= np.maximum(ab, bc) - ROUNDING)
 
@@ -23,9 +21,7 @@ def satisfies_sti(p: Any) -> bool:
     """Whether the stochastic triangle inequality holds: δ(a, c) ≤ δ(a, b) + δ(b, c).
 
     With δ = P − ½, it tests every three arms in which a beats b and b beats c, to within 2×10⁻⁶.
-
-    Args:
-        p: One `[K, K]` matrix, or `[n, K, K]`, all of which must satisfy it.
+    `p` is one `[K, K]` matrix, or `[n, K, K]`, all of which must satisfy it.
     """
     return _holds(p, lambda ab, bc, ac: ac <= ab + bc + ROUNDING)
 
@@ -41,12 +37,9 @@ def _holds(p: Any, rule: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarr
 
 
 def von_neumann_winner(p: Any) -> np.ndarray:
-    """The `[K]` weights of a mixture of arms that beats or ties every arm.
+    """The `[K]` weights of a mixture of arms that beats or ties every arm of the matrix `p`.
 
     A Condorcet winner has all the weight. If there are many such mixtures, it returns one.
-
-    Args:
-        p: A `[K, K]` preference matrix.
     """
     from scipy.optimize import linprog
 

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import jaxduel as jd
 from jaxduel.envs import ScoreFunction
-from jaxduel.envs.cube import CubeState
+from jaxduel.envs.scores import FeatureState
 from tests.envs.playing import key_data, observed
 
 
@@ -36,7 +36,7 @@ def test_fixed_arms_differ_between_runs_only():
 )
 def test_the_link_sets_the_chance_of_winning(link, chance):
     env = ScoreFunction(wave, 2, 3, link=link)
-    state, keys = CubeState(None, None, np.array([1.0, 0.0])), key_data(10_000)
+    state, keys = FeatureState(None, None, np.array([1.0, 0.0])), key_data(10_000)
     duels = jax.jit(jax.vmap(env.respond, (0, None, None)))
     ranks = np.asarray(duels(jax.random.wrap_key_data(keys), state, np.arange(2)).ranks)
     assert np.mean(ranks[:, 0] == 0) == pytest.approx(chance(1), abs=0.02)

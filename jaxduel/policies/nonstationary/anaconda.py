@@ -29,13 +29,14 @@ class Anaconda(ReplayPolicy):
     In round s of an episode that began in round t_ℓ, a replay of length m = 2, 4, …, 2^⌈log₂T⌉
     starts with probability `replay_rate`/√(m·(s − t_ℓ)). It takes all arms back, and tests only
     intervals inside itself. It plays m + 1 rounds, and may end after the replay that it interrupts.
-    A new episode begins once every arm has been eliminated in this one.
+    A new episode begins once every arm has been eliminated in this one, so A_t is never empty.
 
     Assumes fixed arms and a Condorcet winner in each round, and ignores features.
 
     Algorithms 1 and 2 of Kleine Buening and Saha, "ANACONDA: An Improved Dynamic Regret Algorithm
     for Adaptive Non-Stationary Dueling Bandits" (2023), as their poster lists them. There, line 5
-    of Algorithm 2 counts the round just played; in the paper it does so one round later.
+    of Algorithm 2 counts the round just played; in the paper it does so one round later. The poster
+    has no ties, lets a' be a itself, and gives no base for its logarithms and no value for C.
     The defaults are ours: `c=1, replay_rate=1` plays almost uniformly at practical horizons.
 
     Attributes:
@@ -58,9 +59,10 @@ class Anaconda(ReplayPolicy):
     ) -> tuple[AnacondaState, jax.Array]:
         t = context.t
         episode = state.episode.restart_if_no_good_arm(t)  # Algorithm 1, lines 3 to 5
-        episode = episode.start_replays(key, t, self.replay_rate)  # 1: line 7; 2: lines 8 and 9
-        episode = episode.update_active_set(t)  # Algorithm 2, lines 2, 3 and 10
-        return state._replace(episode=episode), episode.draw_two_active_arms(key)  # line 4
+        episode = episode.start_replays(key, t, self.replay_rate)  # Algorithm 2, lines 8 and 9
+        episode = episode.update_active_set(t)  # Algorithm 2, lines 2, 3, 6 and 10
+        arms = episode.draw_two_active_arms(key)  # Algorithm 2, line 4
+        return state._replace(episode=episode), arms
 
     def update(
         self, state: AnacondaState, context: Context, arms: jax.Array, feedback: Feedback

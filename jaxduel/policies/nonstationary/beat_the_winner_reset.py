@@ -1,6 +1,6 @@
 """Beat the Winner Reset."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,27 +9,10 @@ from jaxduel.core import random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 
 
-class Queue(NamedTuple):
-    """The arms other than the incumbent, in a circular buffer. The first is the challenger."""
-
-    arms: jax.Array  # int32[K − 1]
-    front: jax.Array  # the index of the first
-
-    @property
-    def first(self) -> jax.Array:
-        return self.arms[self.front]
-
-    def replace_first(self, arm: jax.Array, *, when: jax.Array) -> Self:
-        is_replaced = when & (jnp.arange(self.arms.size) == self.front)
-        return self._replace(arms=jnp.where(is_replaced, arm, self.arms))
-
-    def send_first_to_back(self, *, when: jax.Array) -> Self:
-        return self._replace(front=(self.front + when) % self.arms.size)
-
-
 class BeatTheWinnerResetState(NamedTuple):
     incumbent: jax.Array
-    queue: Queue
+    queue: jax.Array  # int32[K − 1], the other arms, in a circular buffer
+    front: jax.Array  # the challenger's place in the queue
     wins_needed: jax.Array  # ℓ
     half_wins: jax.Array  # int32[2] in this match: the incumbent's, then the challenger's
     restarts: jax.Array
@@ -55,25 +38,27 @@ class BeatTheWinnerReset(Policy):
         require_duels(self, spec)
         order = jnp.argsort(random.bits(key, (spec.n_arms,))).astype(jnp.int32)
         zero, no_wins = jnp.int32(0), jnp.zeros(2, jnp.int32)
-        return BeatTheWinnerResetState(order[0], Queue(order[1:], zero), zero + 1, no_wins, zero)
+        return BeatTheWinnerResetState(order[0], order[1:], zero, zero + 1, no_wins, zero)
 
     def select(
         self, key: jax.Array, state: BeatTheWinnerResetState, context: Context
     ) -> tuple[BeatTheWinnerResetState, jax.Array]:
-        return state, jnp.stack([state.incumbent, state.queue.first])
+        return state, jnp.stack([state.incumbent, state.queue[state.front]])
 
     def update(
         self, state: BeatTheWinnerResetState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> BeatTheWinnerResetState:
-        incumbent, queue, wins_needed, half_wins, restarts = state
-        half_wins = half_wins + _half_wins(feedback)
+        incumbent, queue, front, wins_needed, half_wins, restarts = state
+        # Each arm gets 2 half-wins for a win, 1 for a tie and 0 for a loss.
+        half_wins = half_wins + (1 + jnp.sign(feedback.ranks[::-1] - feedback.ranks))
         has_enough = half_wins >= 2 * wins_needed
         incumbent_won, challenger_won = has_enough[0], has_enough[1] & ~has_enough[0]
         is_over = incumbent_won | challenger_won
-        loser_first = queue.replace_first(incumbent, when=challenger_won)
+        # The loser is left in the front place, which becomes the back when `front` moves on.
         return BeatTheWinnerResetState(
-            incumbent=jnp.where(challenger_won, queue.first, incumbent),
-            queue=loser_first.send_first_to_back(when=is_over),
+            incumbent=jnp.where(challenger_won, queue[front], incumbent),
+            queue=jnp.where(challenger_won & (jnp.arange(queue.size) == front), incumbent, queue),
+            front=(front + is_over) % queue.size,
             wins_needed=jnp.where(challenger_won, 1, wins_needed + incumbent_won),
             half_wins=jnp.where(is_over, 0, half_wins),
             restarts=restarts + challenger_won,
@@ -86,8 +71,3 @@ class BeatTheWinnerReset(Policy):
     def diagnostics(self, state: BeatTheWinnerResetState) -> dict[str, jax.Array]:
         """The `incumbent`, and `restarts`, the number of times that it has changed."""
         return {"restarts": state.restarts, "incumbent": state.incumbent}
-
-
-def _half_wins(feedback: Feedback) -> jax.Array:
-    """`int32[2]`: each arm of a duel gets 2 for a win, 1 for a tie and 0 for a loss."""
-    return 1 + jnp.sign(feedback.ranks[::-1] - feedback.ranks)

@@ -1,5 +1,6 @@
 """What MDB and DETECT share: a test for change, and the stationary policy that it restarts."""
 
+import abc
 import math
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -67,10 +68,7 @@ def even_ceiling(length: float) -> int:
 
 
 class InnerRun(NamedTuple):
-    """The run of a policy inside another, which may pause it and restart it.
-
-    Seeds pause and restart in different rounds, so each step is computed, and then kept or not.
-    """
+    """The run of a policy inside another, which may pause it and restart it."""
 
     state: Any
     first_state: Any  # kept, since calling `init` for a restart would mean calling it every round
@@ -82,24 +80,6 @@ class InnerRun(NamedTuple):
         state = policy.init(key, spec)
         return cls(state, state, jnp.int32(0), jnp.int32(0))
 
-    def select(
-        self, policy: Policy, key: jax.Array, context: Context, *, paused: jax.Array
-    ) -> tuple[Self, jax.Array]:
-        state, arms = policy.select(key, self.state, context._replace(t=self.clock))
-        return self._replace(state=_where(paused, self.state, state)), jnp.asarray(arms, jnp.int32)
-
-    def update(
-        self,
-        policy: Policy,
-        context: Context,
-        arms: jax.Array,
-        feedback: Feedback,
-        *,
-        paused: jax.Array,
-    ) -> Self:
-        state = policy.update(self.state, context._replace(t=self.clock), arms, feedback)
-        return self._replace(state=_where(paused, self.state, state), clock=self.clock + ~paused)
-
     def restart_if(self, alarm: jax.Array) -> Self:
         return self._replace(
             state=_where(alarm, self.first_state, self.state),
@@ -109,7 +89,11 @@ class InnerRun(NamedTuple):
 
 
 class RestartingPolicy(Policy):
-    """Runs a stationary `policy`, as the `inner` run of its state, until a detector restarts it."""
+    """Runs a stationary `policy`, pauses it for probes, and restarts it at an alarm.
+
+    A subclass's state has an `inner` run, a `detector` and `is_probe`. Seeds pause and restart in
+    different rounds, so each step of the inner policy is computed, and then kept or not.
+    """
 
     policy: Policy = RUCB()
 
@@ -121,6 +105,30 @@ class RestartingPolicy(Policy):
                 raise ValueError(f"window must be even, to have two halves; got {window}")
         if threshold is not None:
             checks.check_number("threshold", threshold, at_least=0)
+
+    @abc.abstractmethod
+    def _probe(self, state: Any, context: Context) -> jax.Array:
+        """The duel to play if this round is a probe."""
+
+    def _end_round(self, state: Any, alarm: jax.Array) -> Any:
+        return state
+
+    def select(self, key: jax.Array, state: Any, context: Context) -> tuple[Any, jax.Array]:
+        inner, paused = state.inner, state.is_probe
+        selected, arms = self.policy.select(key, inner.state, context._replace(t=inner.clock))
+        inner = inner._replace(state=_where(paused, inner.state, selected))
+        arms = jnp.where(paused, self._probe(state, context), jnp.asarray(arms, jnp.int32))
+        return state._replace(inner=inner), arms
+
+    def update(self, state: Any, context: Context, arms: jax.Array, feedback: Feedback) -> Any:
+        inner, paused = state.inner, state.is_probe
+        learnt = self.policy.update(inner.state, context._replace(t=inner.clock), arms, feedback)
+        inner = inner._replace(
+            state=_where(paused, inner.state, learnt), clock=inner.clock + ~paused
+        )
+        detector, alarm = state.detector.observe(feedback, is_probe=paused)
+        state = state._replace(inner=inner.restart_if(alarm), detector=detector)
+        return self._end_round(state, alarm)
 
     def recommend(self, state: Any, context: Context) -> jax.Array:
         """The inner policy's choice."""

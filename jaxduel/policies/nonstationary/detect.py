@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
 from jaxduel.policies.nonstationary.change_detection import (
     ChangeDetector,
@@ -106,21 +106,6 @@ class DETECT(RestartingPolicy):
         inner = InnerRun.start(self.policy, key, spec)
         return DETECTState(inner, detector, jnp.asarray(rounds, jnp.int32))
 
-    def select(
-        self, key: jax.Array, state: DETECTState, context: Context
-    ) -> tuple[DETECTState, jax.Array]:
-        inner, arms = state.inner.select(self.policy, key, context, paused=state.is_probe)
-        winner = self.recommend(state, context)
-        probe = jnp.stack([winner, _nth_other_arm(state.detector.next_pair, winner)])
-        return state._replace(inner=inner), jnp.where(state.is_probe, probe, arms)
-
-    def update(
-        self, state: DETECTState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> DETECTState:
-        inner = state.inner.update(self.policy, context, arms, feedback, paused=state.is_probe)
-        detector, alarm = state.detector.observe(feedback, is_probe=state.is_probe)
-        return state._replace(inner=inner.restart_if(alarm), detector=detector)
-
-
-def _nth_other_arm(n: jax.Array, skipped: jax.Array) -> jax.Array:
-    return n + (n >= skipped)
+    def _probe(self, state: DETECTState, context: Context) -> jax.Array:
+        winner, n = self.recommend(state, context), state.detector.next_pair
+        return jnp.stack([winner, n + (n >= winner)])  # the nth of the other arms

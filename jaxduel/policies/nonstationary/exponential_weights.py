@@ -33,12 +33,6 @@ class ExponentialWeights(NamedTuple):
         uniform = self.gamma / self.total.shape[-1]
         return computed_once((1 - self.gamma) * jnp.exp(self.log_weights) + uniform)
 
-    def draw_duel(self, key: jax.Array) -> jax.Array:
-        """Two independent arms: one from each of two learners, or both from one."""
-        cumulative = jnp.cumsum(self.probabilities, axis=-1)
-        levels = computed_once(random.uniform(key, (2, 1))) * cumulative[..., -1:]
-        return jnp.sum(cumulative[..., :-1] < levels, axis=-1, dtype=jnp.int32)
-
     def multiply(self, exponents: jax.Array, share: ArrayLike | None = None) -> Self:
         """wᵢ ← wᵢ·exp(exponentᵢ) + share·Σw / K."""
         if share is not None:
@@ -60,7 +54,10 @@ class Exp3Policy(Policy):
     """Draws its duels from the `weights` of its state. A subclass says how they change."""
 
     def select(self, key: jax.Array, state: Any, context: Context) -> tuple[Any, jax.Array]:
-        return state, state.weights.draw_duel(key)
+        # The two arms are independent: one from each of two learners, or both from one.
+        cumulative = jnp.cumsum(state.weights.probabilities, axis=-1)
+        levels = computed_once(random.uniform(key, (2, 1))) * cumulative[..., -1:]
+        return state, jnp.sum(cumulative[..., :-1] < levels, axis=-1, dtype=jnp.int32)
 
     def recommend(self, state: Any, context: Context) -> jax.Array:
         """The arm with the most weight, over all learners."""

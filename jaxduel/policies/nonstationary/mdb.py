@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks
-from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.contract import Context, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
 from jaxduel.policies.nonstationary.change_detection import (
     ChangeDetector,
@@ -27,7 +27,7 @@ class MDBState(NamedTuple):
 
     @property
     def is_probe(self) -> jax.Array:
-        return self.position < _n_pairs(self.spec)
+        return self.position < math.comb(self.spec.n_arms, 2)
 
 
 class MDB(RestartingPolicy):
@@ -100,40 +100,23 @@ class MDB(RestartingPolicy):
 
     def init(self, key: jax.Array, spec: Spec) -> MDBState:
         require_duels(self, spec)
-        n_pairs = _n_pairs(spec)
+        n_pairs = math.comb(spec.n_arms, 2)
         shortest = 8 * math.log(spec.horizon)
         window = self.window or even_ceiling(max(shortest, math.sqrt(spec.horizon / n_pairs)))
         authors = jnp.sqrt((self.switches + 1.0) * window / spec.horizon) * (spec.n_arms - 1) / 2
         gamma = jnp.minimum(authors, 0.5) if self.gamma is None else self.gamma
-        period = _rounded_down(n_pairs / gamma)
+        # The factor keeps a whole quotient, such as 3 / 0.3, whole when float32 is rounded down.
+        period = jnp.minimum(n_pairs / gamma * (1 + 2e-7), checks.MAX_HORIZON).astype(jnp.int32)
         detector = ChangeDetector.empty(n_pairs, spec.horizon, window, self.threshold)
         inner = InnerRun.start(self.policy, key, spec)
         return MDBState(spec, inner, detector, period, position=jnp.int32(0))
 
-    def select(
-        self, key: jax.Array, state: MDBState, context: Context
-    ) -> tuple[MDBState, jax.Array]:
-        inner, arms = state.inner.select(self.policy, key, context, paused=state.is_probe)
-        probe = _nth_pair(state.position, state.spec.n_arms)
-        return state._replace(inner=inner), jnp.where(state.is_probe, probe, arms)
+    def _probe(self, state: MDBState, context: Context) -> jax.Array:
+        return _nth_pair(state.position, state.spec.n_arms)
 
-    def update(
-        self, state: MDBState, context: Context, arms: jax.Array, feedback: Feedback
-    ) -> MDBState:
-        inner = state.inner.update(self.policy, context, arms, feedback, paused=state.is_probe)
-        detector, alarm = state.detector.observe(feedback, is_probe=state.is_probe)
+    def _end_round(self, state: MDBState, alarm: jax.Array) -> MDBState:
         cycle_ends = alarm | (state.position + 1 == state.period)
-        position = jnp.where(cycle_ends, 0, state.position + 1)
-        return state._replace(inner=inner.restart_if(alarm), detector=detector, position=position)
-
-
-def _n_pairs(spec: Spec) -> int:
-    return math.comb(spec.n_arms, 2)
-
-
-def _rounded_down(rounds: jax.Array | float) -> jax.Array:
-    """⌊rounds⌋. The factor keeps a whole quotient, such as 3 / 0.3, whole in float32."""
-    return jnp.minimum(rounds * (1 + 2e-7), checks.MAX_HORIZON).astype(jnp.int32)
+        return state._replace(position=jnp.where(cycle_ends, 0, state.position + 1))
 
 
 def _nth_pair(n: jax.Array, n_arms: int) -> jax.Array:

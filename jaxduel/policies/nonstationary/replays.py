@@ -20,7 +20,7 @@ from jaxduel.core.pytree import static
 _DEFAULT_C_LOG_T = 1.15
 _ROUNDING = 1e-6  # so that c = 1 / ln T is accepted
 _STARTS_PER_DOUBLING = 4
-# This leaves room in an int32 for one more duel. It cuts only sums above 5·10⁸.
+# This cap on `zero_at` leaves an int32 room for one more duel, and cuts only sums above 5·10⁸.
 _LATEST_ZERO = 2**31 - 1 - 2 * checks.MAX_ARMS**2
 
 
@@ -101,8 +101,9 @@ class Episode(NamedTuple):
     def start_replays(self, key: jax.Array, t: jax.Array, replay_rate: float) -> Self:
         """Starts a replay of each length m with probability `replay_rate` / √(m·(t − t_ℓ)).
 
-        The papers start none in round t_ℓ, and only the longest of those drawn in one round.
-        Starting the others too changes nothing, since they have the same active set.
+        ANACONDA draws the whole schedule in advance (Algorithm 1, lines 6 and 7). It starts no
+        replay in round t_ℓ, and only the longest of those drawn for one round. Starting the others
+        too changes nothing, since they have the same active set.
         """
         uniforms = replay_uniforms(key, self.lengths.size)
         is_drawn = uniforms * np.sqrt(self.lengths) * jnp.sqrt(t - self.start) < replay_rate
