@@ -7,6 +7,7 @@ from typing import Any
 
 import jaxduel as jd
 from jaxduel.cli import data_flags
+from jaxduel.cli.arguments import DEFAULT_ENV
 from jaxduel.cli.console import keywords_as_flags
 from jaxduel.config import catalogue
 from jaxduel.config.data_files import from_files, takes_phases
@@ -25,8 +26,6 @@ _SEEKERS = {
     ("borda", True): ["bordaexp3"],
     ("von_neumann", True): ["dex3s"],
 }
-# Saha (2021): the Intermediate instance, on fixed arms so that RUCB can take part.
-_PAPER_PROBLEM = "linear:n_arms=50,dim=10,theta_norm=3,fixed_arms=true"
 
 
 def environments(
@@ -49,7 +48,7 @@ def environments(
         files = [(path, jd.data.read(path, **(reading or {}))) for path in paths]
     chosen: list[tuple[str, jd.Environment]] = []
     files_used = False
-    for text in specs or ([] if files else [_PAPER_PROBLEM]):
+    for text in specs or ([] if files else [DEFAULT_ENV]):
         name, options = parse_spec(text)
         cls = catalogue.find(jd.Environment, name)
         is_ours = cls in catalogue.shipped(jd.Environment).values()

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,12 @@ from jaxduel.engine import sizing
 _LOOPBACK = "127.0.0.1"
 # These monitors feed only the dashboard and the log, and take time from the workers' cores.
 _QUIET = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+
+
+def simulating() -> contextlib.AbstractContextManager[Any]:
+    """Turns on the cache, and keeps whatever a user's own policy prints out of the JSON."""
+    keep_compiled_programs()
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 @contextlib.contextmanager

@@ -7,8 +7,6 @@ from typing import Any
 
 from jaxduel.config.specs import whole_number
 
-FILE_HELP = "a matrix, a log of comparisons, PrefLib ballots or a LETOR file"
-
 Flags = Mapping[str, dict[str, Any]]
 
 
@@ -59,12 +57,10 @@ MAKING: Flags = {
 }
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
-    _add(parser, "how to read the data", READING)
-
-
-def add_making(parser: argparse.ArgumentParser) -> None:
-    _add(parser, "from the data to an environment", MAKING)
+def add_group(parser: argparse.ArgumentParser, title: str, flags: Flags) -> None:
+    group = parser.add_argument_group(title)
+    for name, settings in flags.items():
+        group.add_argument(flag(name), **settings)
 
 
 def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -73,9 +69,3 @@ def given(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
-
-
-def _add(parser: argparse.ArgumentParser, title: str, flags: Flags) -> None:
-    group = parser.add_argument_group(title)
-    for name, settings in flags.items():
-        group.add_argument(flag(name), **settings)

@@ -1,46 +1,27 @@
-"""`jaxduel inspect`: what a data file holds, before anything is simulated."""
+"""`jaxduel inspect` and `jaxduel list`: what a data file holds, and what a SPEC can name."""
 
 import argparse
+import dataclasses
 import json
 import sys
-from pathlib import Path
+import textwrap
 from typing import Any
 
-from jaxduel.cli import data_flags
+import jaxduel as jd
+from jaxduel.cli import compute, data_flags, output
 from jaxduel.cli.console import keywords_as_flags
-from jaxduel.config.specs import whole_number
-
-_DESCRIPTION = """\
-Prints a file's size and coverage, its winners under each concept, how transitive it is, and
-Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
-_TOP_HELP = "list and draw the N strongest arms (list 20, draw all); the facts and JSON cover all"
-_RIDGE_HELP = "the ridge of the Bradley-Terry fit (0, or 1 if there is no fit without one)"
-
-
-def add_parser(commands: Any) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "inspect", help="say what a data file holds, and draw it", description=_DESCRIPTION
-    )
-    add = parser.add_argument
-    add("file", metavar="FILE", type=Path, help=data_flags.FILE_HELP)
-    add("--plot", metavar="IMAGE", type=Path, help="draw the matrix into this .png, .pdf or .svg")
-    add("--top", metavar="N", type=whole_number, help=_TOP_HELP)
-    add("--ridge", metavar="R", type=float, help=_RIDGE_HELP)
-    add("--json", action="store_true", help="print JSON in place of the report")
-    data_flags.add_reading(parser)
-    return parser
+from jaxduel.config import catalogue
+from jaxduel.core import checks
+from jaxduel.data.inspection import report
 
 
 def execute(args: argparse.Namespace) -> int:
-    import jaxduel as jd
-    from jaxduel.cli import compute
-    from jaxduel.core import checks
-    from jaxduel.data.inspection import report
-
     if args.top is not None:
         checks.check_integer("--top", args.top, at_least=2)
+    if args.plot and args.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg, got {args.plot}")
     if args.plot:
-        _check_image(args.plot)
+        output.check_writable([args.plot], "--plot")
     compute.keep_compiled_programs()
     with keywords_as_flags():
         data: Any = jd.data.read(args.file, **data_flags.given(args, data_flags.READING))
@@ -51,7 +32,8 @@ def execute(args: argparse.Namespace) -> int:
         print(_json(facts) if args.json else report(facts, args.top), flush=True)
     finally:  # write the figure even if stdout has been closed
         if args.plot:
-            _draw(data, args)
+            output.save_drawing(lambda: data.plot(top=args.top, ridge=args.ridge), [args.plot])
+            print(f"Wrote {args.plot}", file=sys.stderr)
     return 0
 
 
@@ -61,16 +43,32 @@ def _json(facts: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def _check_image(path: Path) -> None:
-    from jaxduel.cli import output
+def list_names(args: argparse.Namespace) -> int:
+    kinds = {
+        "Environments (--env)": jd.Environment,
+        "Policies (--policy)": jd.Policy,
+        "Models (a policy's model= option)": jd.Model,
+    }
+    sections = []
+    for heading, kind in kinds.items():
+        entries = [_entry(cls) for cls in catalogue.shipped(kind).values()]
+        sections.append("\n".join([heading, *entries]))
+    print("\n\n".join(sections))
+    return 0
 
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg, got {path}")
-    output.check_writable([path], "--plot")
+
+def _entry(cls: type) -> str:
+    first_line = (cls.__doc__ or "").strip().partition("\n")[0]
+    options = [f"{name}={_spelling(value)}" for name, value in catalogue.defaults(cls).items()]
+    if missing := catalogue.missing_options(cls, {}):
+        source = "a function, from Python" if "function" in missing else "--data FILE"
+        options.insert(0, f"needs {source}")
+    listed = textwrap.fill(", ".join(options) or "no options", 90)
+    return f"  {cls.__name__}: {first_line}\n{textwrap.indent(listed, ' ' * 6)}"
 
 
-def _draw(data: Any, args: argparse.Namespace) -> None:
-    from jaxduel.cli import output
-
-    output.save_drawing(lambda: data.plot(top=args.top, ridge=args.ridge), [args.plot])
-    print(f"Wrote {args.plot}", file=sys.stderr)
+def _spelling(value: Any) -> str:
+    """A default as a SPEC writes it."""
+    if dataclasses.is_dataclass(value):
+        return type(value).__name__
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,19 +1,17 @@
 """What the commands print and write: tables in text and JSON, and figures. It imports no JAX."""
 
 import json
-import math
+import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from jaxduel.cli.console import tell
 from jaxduel.core.messages import first_few
 from jaxduel.results import display
-from jaxduel.results.display import count_missing
 from jaxduel.results.results import Results
 
 _UNSEEN = {
@@ -24,54 +22,76 @@ _UNSEEN = {
 _MOST_NAMED = 12
 
 
-def as_text(results: Results, *, with_identification: bool) -> str:
+def present(
+    files: Mapping[Results, list[Path]],
+    *,
+    in_json: bool,
+    is_sweep: bool,
+    with_identification: bool = True,
+) -> int:
+    """Prints the results of each horizon, writes their files, and returns the exit status."""
+    tables = [] if in_json else [_as_text(results, with_identification) for results in files]
+    # Only the printed table gives this warning, which the JSON and the figure would repeat.
+    warnings.filterwarnings("ignore", "identification is undefined", RuntimeWarning)
+    try:
+        print(_as_json(files, is_sweep) if in_json else "\n".join(tables), flush=True)
+    finally:  # write the files even if stdout has been closed
+        tell_lost_runs(files)
+        notes = sys.stderr if in_json or is_sweep else sys.stdout
+        for results, paths in files.items():
+            if paths:
+                _write_files(results, paths, is_sweep)
+                print(f"Wrote {', '.join(map(str, paths))}", file=notes)
+    return 1 if any(len(results.failures) for results in files) else 0
+
+
+def tell_lost_runs(everything: Collection[Results], prefix: str = "") -> None:
+    """Names on stderr the runs that failed or are missing."""
+    for results in everything:
+        where = prefix + f"at horizon {_horizon(results):,}, " * (len(everything) > 1)
+        for failure in display.describe_failures(results.failures):
+            tell("failed", where + failure)
+        if missing := display.describe_missing(results._failure_codes):
+            tell("partial", where + missing)
+
+
+def _as_text(results: Results, with_identification: bool) -> str:
     """How any data became an environment, and then the tables."""
     table = display.summary_text(results.summary())
     parts = [*map(_origin_text, _origins(results))]
-    parts += [f"Regret after {horizon_of(results):,} rounds", table]
+    parts += [f"Regret after {_horizon(results):,} rounds", table]
     if with_identification:
         heading = "Share of runs that end on a true winner, and comparisons until it stays at 95%"
         parts += [heading, display.identification_text(results.identification())]
     return "\n\n".join(parts) + "\n"
 
 
-def as_json(everything: Sequence[Results], *, with_missing: bool) -> str:
+def _as_json(everything: Collection[Results], with_missing: bool) -> str:
     """Strict JSON, with null for NaN. With several horizons, each row has its own."""
-    horizons = list(map(horizon_of, everything))
+    horizons = list(map(_horizon, everything))
 
-    def rows(frames: Sequence[pd.DataFrame]) -> list[dict[str, Any]]:
+    def rows(table_of: Callable[[Results], Any]) -> list[dict[str, Any]]:
         return [
-            {key: _finite(value) for key, value in row.items()}
-            | ({"horizon": horizon} if len(horizons) > 1 else {})
-            for frame, horizon in zip(frames, horizons, strict=True)
-            for row in frame.reset_index().to_dict("records")
+            row | ({"horizon": _horizon(results)} if len(horizons) > 1 else {})
+            for results in everything
+            for row in table_of(results).reset_index().to_dict("records")
         ]
 
     found: dict[str, Any] = {
         "horizon": horizons if len(horizons) > 1 else horizons[0],
-        "seed": everything[0]._manifest.get("seed"),
+        "seed": next(iter(everything))._manifest.get("seed"),
     }
     if with_missing:
-        found["missing"] = rows([count_missing(each._failure_codes) for each in everything])
-    found["results"] = rows([results.summary() for results in everything])
-    with warnings.catch_warnings():
-        _ignore_undefined_identification()
-        found["identification"] = rows([results.identification() for results in everything])
+        found["missing"] = rows(lambda results: display.count_missing(results._failure_codes))
+    found["results"] = rows(Results.summary)
+    found["identification"] = rows(Results.identification)
     origins = {each["env"]: each for results in everything for each in _origins(results)}
-    return json.dumps(found | {"data": list(origins.values())}, indent=2, allow_nan=False)
+    found["data"] = list(origins.values())
+    return json.dumps(json.loads(json.dumps(found), parse_constant=lambda _: None), indent=2)
 
 
-def _ignore_undefined_identification() -> None:
-    """Silences a warning that the printed table has already given."""
-    warnings.filterwarnings("ignore", "identification is undefined", RuntimeWarning)
-
-
-def horizon_of(results: Results) -> int:
+def _horizon(results: Results) -> int:
     return int(results.regret["round"][-1])
-
-
-def _finite(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _origins(results: Results) -> Iterator[dict[str, Any]]:
@@ -121,17 +141,21 @@ def figure_paths(folder: Path, suffixes: Sequence[str], *, with_identification: 
     return [folder / f"{name}.{suffix}" for name in names for suffix in suffixes]
 
 
-def write_figure(results: Results, paths: Sequence[Path]) -> None:
-    """Saves under each of `figure_paths` the figure that its name asks for."""
-    drawings: dict[str, Callable[[], object]]
-    drawings = {
+def _write_files(results: Results, paths: Sequence[Path], with_missing: bool) -> None:
+    """Writes into each path what its name asks for."""
+    check_writable(paths)
+    for path in paths:
+        if path.suffix == ".json":
+            path.write_text(_as_json([results], with_missing) + "\n")
+        elif path.suffix == ".csv":
+            results.to_csv(path)
+    drawings: dict[str, Callable[[], object]] = {
         "regret": results.plot,
         "identification": partial(results.plot_identification, logx=True),
     }
-    with warnings.catch_warnings():
-        _ignore_undefined_identification()
-        for name in dict.fromkeys(path.stem for path in paths):
-            save_drawing(drawings[name], [path for path in paths if path.stem == name])
+    for name, draw in drawings.items():
+        if figures := [path for path in paths if path.stem == name]:
+            save_drawing(draw, figures)
 
 
 def save_drawing(draw: Callable[[], object], paths: Iterable[Path]) -> None:

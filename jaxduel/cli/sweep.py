@@ -2,79 +2,34 @@
 
 import argparse
 import contextlib
-import re
-import sys
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from jaxduel.cli import report
+from jaxduel.cli import compute, output, report
+from jaxduel.config.sweep_file import Sweep, read_sweep
+from jaxduel.results.results import Results
+from jaxduel.simulation import checked_plan, simulate
+from jaxduel.store import manifest
 
-if TYPE_CHECKING:
-    from jaxduel.config.sweep_file import Sweep
-    from jaxduel.results.results import Results
-
-_DESCRIPTION = """\
-Runs the sweep in a TOML file, and keeps runs in a folder as they finish.
-The same command resumes, and more seeds or policies compute only what is new."""
-_EPILOG = """\
-A sweep file:
-  horizon = 1500
-  n_seeds = 1000
-  [[envs]]
-  name = "linear"
-  [[policies]]
-  name = "maxinp"
-  grid = { eta = [1, 2, 4], model.ridge = [0.1, 1] }"""
 _REMEDY = "It is untouched; delete {} to start again, or choose another --out"
 
 
-def add_parser(commands: Any) -> argparse.ArgumentParser:
-    parser: argparse.ArgumentParser = commands.add_parser(
-        "sweep",
-        help="run a TOML file of settings, safe on disk",
-        description=_DESCRIPTION,
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    add = parser.add_argument
-    add("file", metavar="FILE.toml", type=Path, help="the sweep, or a study")
-    add("--out", metavar="DIR", type=Path, required=True, help="the folder that keeps it")
-    add_dask_flag(parser)
-    add("--shard", metavar="I/N", type=_shard, help="do part I of N, counted from 0 or from 1")
-    add("--json", action="store_true", help="print JSON in place of the table")
-    return parser
-
-
-def add_dask_flag(parser: argparse.ArgumentParser) -> None:
-    summary = "join a Dask scheduler, or start a local cluster"
-    parser.add_argument("--dask", metavar="ADDRESS|local", help=summary)
-
-
 def execute(args: argparse.Namespace) -> int:
-    from jaxduel.cli import compute
-    from jaxduel.config.sweep_file import read_sweep
-
-    compute.keep_compiled_programs()
-    # `present` reports failed runs itself, below the table.
-    warnings.filterwarnings("ignore", ".*failed runs are NaN", RuntimeWarning)
-    # Whatever a user's own policy prints must stay out of the JSON.
-    with contextlib.redirect_stdout(sys.stderr):
+    with compute.simulating():
         sweep = read_sweep(args.file)
         (by_horizon,) = run({args.out: sweep}, args.dask, args.shard)
-    by_folder = {_folder(sweep, args.out, each): by_horizon[each] for each in by_horizon}
-    # Shards end in any order, so the files of a sharded sweep are left to `report --out`.
-    return report.present(by_folder, as_json=args.json, write_files=args.shard is None)
+    files = {}
+    for horizon, results in by_horizon.items():
+        # Shards end in any order, so the files of a sharded sweep are left to `report --out`.
+        folder = _folder(sweep, args.out, horizon)
+        files[results] = [] if args.shard else report.sweep_files(results, folder)
+    return output.present(files, in_json=args.json, is_sweep=True)
 
 
 def run(
-    sweeps: Mapping[Path, "Sweep"], dask: str | None, shard: tuple[int, int] | None = None
-) -> list[dict[int, "Results"]]:
+    sweeps: Mapping[Path, Sweep], dask: str | None, shard: tuple[int, int] | None = None
+) -> list[dict[int, Results]]:
     """Runs each sweep into its folder, and gives its results by horizon. All are checked first."""
-    from jaxduel.cli import compute
-    from jaxduel.simulation import simulate
-
     for top, sweep in sweeps.items():
         if any((folder != top) != sweep.lists_horizons for folder in report.stored_folders(top)):
             was = "one number" if sweep.lists_horizons else "a list"
@@ -84,7 +39,7 @@ def run(
         if sweep.lists_horizons or len(sweeps) > 1:  # A single call of `simulate` checks itself.
             _check(sweep, top, is_named=len(sweeps) > 1)
 
-    def play(sweep: "Sweep", top: Path, horizon: int) -> "Results":
+    def play(sweep: Sweep, top: Path, horizon: int) -> Results:
         options = {**sweep.options, "horizon": horizon, "out": _folder(sweep, top, horizon)}
         with _explained(top):
             return simulate(sweep.envs, sweep.policies, executor=client, shard=shard, **options)
@@ -96,15 +51,12 @@ def run(
         ]
 
 
-def _folder(sweep: "Sweep", top: Path, horizon: int) -> Path:
+def _folder(sweep: Sweep, top: Path, horizon: int) -> Path:
     return top / report.HORIZON_FOLDER.format(horizon) if sweep.lists_horizons else top
 
 
-def _check(sweep: "Sweep", top: Path, *, is_named: bool) -> None:
+def _check(sweep: Sweep, top: Path, *, is_named: bool) -> None:
     """The file must suit every horizon, stored or asked for, since they are one experiment."""
-    from jaxduel.simulation import checked_plan
-    from jaxduel.store import manifest
-
     stored = []
     # Where options move with the horizon, the file has none for a horizon that it does not list.
     if sweep.lists_horizons and "horizon" not in sweep.together:
@@ -119,16 +71,9 @@ def _check(sweep: "Sweep", top: Path, *, is_named: bool) -> None:
 
 @contextlib.contextmanager
 def _explained(top: Path, where: str = "") -> Iterator[None]:
-    """Says where a refusal arose. One of a stored sweep gets the remedy that suits a command."""
+    """Says where a refusal arose. If the store refused, its remedy is reworded for a command."""
     try:
         yield
     except ValueError as error:
         cause, is_stored, _ = str(error).partition("It is untouched")
         raise ValueError(where + cause + _REMEDY.format(top) * bool(is_stored)) from error
-
-
-def _shard(text: str) -> tuple[int, int]:
-    parts = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
-    if not parts or int(parts[2]) < max(1, int(parts[1])):
-        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 0 to N, such as 3/10")
-    return int(parts[1]), int(parts[2])

@@ -1,10 +1,11 @@
 """The one reader of TOML files, for sweeps and studies. docs/sweeps.md has the grammar."""
 
+import contextlib
 import difflib
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +14,14 @@ from jaxduel.config.data_files import MAKING, READING, Reader, cached_reader, fr
 from jaxduel.config.labels import describe, numbered, with_values
 from jaxduel.config.settings import combinations, marked
 from jaxduel.config.specs import nested
-from jaxduel.config.tables import Table, check_keys, get_list, inside, whole
 from jaxduel.core import checks, pytree
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.core.messages import check_choice
 from jaxduel.engine.plan import checkpoint_rounds
 
+Table = dict[str, Any]
+
+_NOUNS = {str: "text in quotes", dict: "a table", list: "a list", bool: "true or false"}
 _REQUIRED = ("horizon", "n_seeds", "envs", "policies")
 _SIMULATE_KEYS = ("n_seeds", "seed", "checkpoints", "record", "tile_size")
 _STUDY_KEYS = ("title", "x", "x_symbol", "x_label", "logx", "logy", "claims")
@@ -251,3 +254,45 @@ def _dotted(table: Mapping[str, Any]) -> Table:
         inner = _dotted(value) if isinstance(value, Mapping) else {"name": value}
         flat |= {key if rest == "name" else f"{key}.{rest}": item for rest, item in inner.items()}
     return flat
+
+
+@contextlib.contextmanager
+def inside(place: object) -> Iterator[None]:
+    """Puts `place` before the message of a mistake."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{place}: {error}") from error
+
+
+def check_keys(table: Table, known: Collection[str]) -> None:
+    for key in table:
+        check_choice("the key", key, known)
+
+
+def get(table: Table, key: str, kind: type, default: Any = ...) -> Any:
+    """The value of a key, which must be there unless it has a default."""
+    if key not in table:
+        if default is ...:
+            raise ValueError(f"{key} is missing")
+        return default
+    if not isinstance(table[key], kind):
+        raise ValueError(f"{key} must be {_NOUNS[kind]}, got {table[key]!r}")
+    return table[key]
+
+
+def get_list(table: Table, key: str, kind: type, default: Any = ...) -> list[Any]:
+    """A list that is not empty. One item may stand for a list of it."""
+    if key not in table:
+        return get(table, key, list, default)
+    items = table[key] if isinstance(table[key], list) else [table[key]]
+    if not items:
+        raise ValueError(f"{key} is an empty list")
+    return [get({f"each of {key}": item}, f"each of {key}", kind) for item in items]
+
+
+def whole(value: Any) -> Any:
+    """Makes ints of whole numbers, also in a list, since TOML reads 1e6 as a float."""
+    if isinstance(value, list):
+        return list(map(whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value

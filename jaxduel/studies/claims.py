@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from jaxduel.config.tables import Table, check_keys, get, get_list, inside, whole
+from jaxduel.config.sweep_file import Table, check_keys, get, get_list, inside, whole
 from jaxduel.core.checks import check_integer
 from jaxduel.core.messages import check_choice
 from jaxduel.studies.panels import Panel

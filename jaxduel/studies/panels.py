@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxduel.config.labels import with_values
-from jaxduel.config.sweep_file import Entry, Setting, Sweep
-from jaxduel.config.tables import get, whole
+from jaxduel.config.sweep_file import Entry, Setting, Sweep, get, whole
 from jaxduel.core import checks
 from jaxduel.core.contract import Policy
 from jaxduel.core.messages import check_choice
@@ -32,6 +31,11 @@ class Panel(NamedTuple):
     x_label: str
     x: list[float]  # the swept values, or else the checkpoints
     cases: dict[str, list[Case]]  # by policy: one for each swept value, or else just one
+
+    @property
+    def finals(self) -> list[int]:
+        """The indices in `x` at which regret is final: every swept value, or the last round."""
+        return list(range(len(self.x))) if self.symbol else [-1]
 
     def point(self, index: int) -> str:
         """The panel's label, with its swept value."""

@@ -1,4 +1,4 @@
-"""Verdicts and final regrets, as text for a terminal, Markdown, JSON and a figure."""
+"""Verdicts and final regrets, as text for a terminal, Markdown and JSON."""
 
 import json
 import math
@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from jaxduel.plots.study import Curves, plot_study
 from jaxduel.results import statistics
 from jaxduel.studies.panels import Panel, Regrets
 from jaxduel.studies.study import Study
@@ -41,17 +39,10 @@ def assess(study: Study, regrets: Regrets) -> Outcome:
     finals = [
         _final(study, panel, index, policy, regrets[panel.label][policy][:, index])
         for panel in study.panels
-        for index in (range(len(panel.x)) if panel.symbol else [-1])
+        for index in panel.finals
         for policy in panel.cases
     ]
     return Outcome(study, [judge(claim, regrets) for claim in study.claims], finals)
-
-
-def draw(study: Study, regrets: Regrets) -> Figure:
-    panels = [
-        Curves(p.label, p.x, p.x_label, regrets[p.label], bool(p.symbol)) for p in study.panels
-    ]
-    return plot_study(panels, logx=study.logx, logy=study.logy)
 
 
 def as_text(outcomes: Sequence[Outcome]) -> str:
@@ -98,7 +89,7 @@ def as_json(outcomes: Sequence[Outcome]) -> str:
 
 
 def _final(study: Study, panel: Panel, index: int, policy: str, runs: np.ndarray) -> dict[str, Any]:
-    finished = runs[np.isfinite(runs)]
+    finished = statistics.finished(runs)
     return {
         "panel": panel.label,
         "point": panel.point(index),

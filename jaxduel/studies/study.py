@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxduel.config.sweep_file import Sweep, read_sweep
-from jaxduel.config.tables import get, get_list, inside
+from jaxduel.config.sweep_file import Sweep, get, get_list, inside, read_sweep
 from jaxduel.core import checks
 from jaxduel.core.messages import check_choice
 from jaxduel.studies.claims import Claim, read_claim

@@ -22,7 +22,7 @@ def own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr(output, "write_figure", lambda *_: None)
+    monkeypatch.setattr(output, "save_drawing", lambda *_: None)
 
 
 def test_sweep_and_report_give_what_simulate_gives(capsys):

@@ -8,7 +8,7 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import compute, output
 from jaxduel.cli.main import main
-from jaxduel.studies import report, study
+from jaxduel.studies import figure, report, study
 
 BELOW = 'check = "below", policies = "A", others = "B"'
 ABOVE = 'check = "below", policies = "B", others = "A"'
@@ -99,7 +99,7 @@ def test_failed_runs_are_counted_and_labels_stay_text(write_study):
     assert "TOO CLOSE TO CALL: So" in report.as_text([outcome])
     assert r"| \_a \| \$\\b\$ \<i\> | B |" in report.as_markdown([outcome])
     assert json.loads(report.as_json([outcome]))["studies"][0]["results"][0]["mean"] is None
-    drawing = report.draw(loaded, regrets)
+    drawing = figure.draw(loaded, regrets)
     drawing.canvas.draw()
     assert [text.get_text() for text in drawing.legends[0].texts] == [f"{label} (9 failed)", "B"]
     bars = drawing.axes[1].collections[0].get_segments()

@@ -1,0 +1,139 @@
+"""The commands and their flags. It imports nothing slow, so that `--help` is quick."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+from jaxduel.cli import data_flags
+from jaxduel.config.specs import whole_number
+
+# Saha (2021): the Intermediate instance, on fixed arms so that RUCB can take part.
+DEFAULT_ENV = "linear:n_arms=50,dim=10,theta_norm=3,fixed_arms=true"
+
+_RUN = f"""\
+Plays every policy on every environment, prints their final regret, and draws it.
+With --data, it also says how soon each policy finds the data's winner.
+The default --env is {DEFAULT_ENV}.
+Without --policy, it plays Uniform and the usual policies for the problem."""
+_RUN_EXAMPLES = """\
+Defaults are in brackets. The flags for data apply to every --data file.
+SPEC is a name from `jaxduel list`, or module.Class, and then any options:
+  jaxduel run --env linear:dim=5 --policy maxinp:eta=2,model.exact=true --policy uniform
+  jaxduel run --data letor.txt --env queries:n_arms=20 --horizon 5e3 --out results
+  jaxduel run --data battles.csv --top 10 --winner copeland --horizon 1e5"""
+_OUT_HELP = """\
+keep the runs there, so that the same command resumes, with summary.json and the figures as .png
+and .pdf (without it, only ./regret.png, and ./identification.png with --data)"""
+_INSPECT = """\
+Prints a file's size and coverage, its winners under each concept, how transitive it is, and
+Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
+_TOP_HELP = "list and draw the N strongest arms (list 20, draw all); the facts and JSON cover all"
+_RIDGE_HELP = "the ridge of the Bradley-Terry fit (0, or 1 if there is no fit without one)"
+_SWEEP = """\
+Runs the sweep in a TOML file, and keeps runs in a folder as they finish.
+The same command resumes, and more seeds or policies compute only what is new."""
+_SWEEP_EXAMPLE = """\
+A sweep file:
+  horizon = 1500
+  n_seeds = 1000
+  [[envs]]
+  name = "linear"
+  [[policies]]
+  name = "maxinp"
+  grid = { eta = [1, 2, 4], model.ridge = [0.1, 1] }"""
+_REPRODUCE = """\
+Runs a paper's experiments, draws them, and gives each of its claims a computed verdict:
+holds, fails, or too close to call. Runs are kept in --out, so the same command resumes."""
+_STUDY_EXAMPLES = """\
+STUDY is a paper, one of its figures, or a TOML file of your own:
+  jaxduel reproduce saha2021
+  jaxduel reproduce saha2021-figure2 --seeds 10
+  jaxduel reproduce mine.toml --out results"""
+_FILE_HELP = "a matrix, a log of comparisons, PrefLib ballots or a LETOR file"
+_DASK_HELP = "join a Dask scheduler, or start a local cluster"
+
+
+def add_commands(commands: Any) -> None:
+    """Each command's `function` names the one in `jaxduel.cli` that carries it out."""
+
+    def add(name: str, function: str, summary: str, description: str = "", epilog: str = "") -> Any:
+        parser = commands.add_parser(
+            name,
+            help=summary,
+            description=description or summary.capitalize() + ".",
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        parser.set_defaults(function=function)
+        return parser
+
+    summary = "compare policies, print a table and write a figure"
+    _add_run_flags(add("run", "run:execute", summary, _RUN, _RUN_EXAMPLES))
+    summary = "say what a data file holds, and draw it"
+    _add_inspect_flags(add("inspect", "inspection:execute", summary, _INSPECT))
+    summary = "run a TOML file of settings, safe on disk"
+    _add_sweep_flags(add("sweep", "sweep:execute", summary, _SWEEP, _SWEEP_EXAMPLE))
+    summary = "print the tables of a stored sweep, and say what it lacks"
+    _add_report_flags(add("report", "report:execute", summary))
+    summary = "run a paper's experiments and judge its claims"
+    _add_study_flags(add("reproduce", "reproduce:execute", summary, _REPRODUCE, _STUDY_EXAMPLES))
+    summary = "show the environments, policies and models, with their options and defaults"
+    add("list", "inspection:list_names", summary)
+
+
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add = parser.add_argument
+    add("--env", metavar="SPEC", help="an environment; repeat for more", **many)
+    add("--data", metavar="FILE", type=Path, help=f"{_FILE_HELP}; repeat for more", **many)
+    add("--policy", metavar="SPEC", help="a policy; repeat for more", **many)
+    add("--horizon", metavar="T", type=whole_number, default=1500, help="rounds in a run (1500)")
+    add("--seeds", metavar="N", type=whole_number, default=200, help="runs of each policy (200)")
+    add("--seed", metavar="S", type=whole_number, default=0, help="the seed of all runs (0)")
+    add("--out", metavar="DIR", type=Path, help=_OUT_HELP)
+    add("--json", action="store_true", help="print JSON in place of the table")
+    data_flags.add_group(parser, "from the data to an environment", data_flags.MAKING)
+    data_flags.add_group(parser, "how to read the data", data_flags.READING)
+
+
+def _add_inspect_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", type=Path, help=_FILE_HELP)
+    add("--plot", metavar="IMAGE", type=Path, help="draw the matrix into this .png, .pdf or .svg")
+    add("--top", metavar="N", type=whole_number, help=_TOP_HELP)
+    add("--ridge", metavar="R", type=float, help=_RIDGE_HELP)
+    add("--json", action="store_true", help="print JSON in place of the report")
+    data_flags.add_group(parser, "how to read the data", data_flags.READING)
+
+
+def _add_sweep_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE.toml", type=Path, help="the sweep, or a study")
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder that keeps it")
+    add("--dask", metavar="ADDRESS|local", help=_DASK_HELP)
+    add("--shard", metavar="I/N", type=_shard, help="do part I of N, counted from 0 or from 1")
+    add("--json", action="store_true", help="print JSON in place of the table")
+
+
+def _add_report_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", type=Path, help="the --out of `jaxduel sweep` or `jaxduel run`")
+    add("--out", metavar="DIR", type=Path, help="also write the files of `jaxduel sweep` there")
+    add("--json", action="store_true", help="print JSON in place of the table")
+
+
+def _add_study_flags(parser: argparse.ArgumentParser) -> None:
+    add, folder = parser.add_argument, Path("jaxduel-studies")
+    add("studies", metavar="STUDY", nargs="*", help="what to run (every shipped study)")
+    add("--out", metavar="DIR", type=Path, default=folder, help=f"folder for the files ({folder})")
+    add("--seeds", metavar="N", type=whole_number, help="runs of each policy (the study's own)")
+    add("--dask", metavar="ADDRESS|local", help=_DASK_HELP)
+    add("--json", action="store_true", help="print JSON in place of the verdicts")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+    if not parts or int(parts[2]) < max(1, int(parts[1])):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 0 to N, such as 3/10")
+    return int(parts[1]), int(parts[2])
