@@ -26,8 +26,8 @@ _OUT_HELP = """\
 keep the runs there, so that the same command resumes, with summary.json and the figures as .png
 and .pdf (without it, only ./regret.png, and ./identification.png with --data)"""
 _INSPECT = """\
-Prints a file's size and coverage, its winners under each concept, how transitive it is, and
-Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
+Prints a file's size and coverage, its winners under each concept, how transitive
+it is, and Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
 _TOP_HELP = "list and draw the N strongest arms (list 20, draw all); the facts and JSON cover all"
 _RIDGE_HELP = "the ridge of the Bradley-Terry fit (0, or 1 if there is no fit without one)"
 _SWEEP = """\
@@ -55,7 +55,7 @@ _DASK_HELP = "join a Dask scheduler, or start a local cluster"
 
 
 def add_commands(commands: Any) -> None:
-    """Each command's `function` names the one in `jaxduel.cli` that carries it out."""
+    """Each command's `function` is the `module:name` in `jaxduel.cli` that carries it out."""
 
     def add(name: str, function: str, summary: str, description: str = "", epilog: str = "") -> Any:
         parser = commands.add_parser(
@@ -72,7 +72,7 @@ def add_commands(commands: Any) -> None:
     _add_run_flags(add("run", "run:execute", summary, _RUN, _RUN_EXAMPLES))
     summary = "say what a data file holds, and draw it"
     _add_inspect_flags(add("inspect", "inspection:execute", summary, _INSPECT))
-    summary = "run a TOML file of settings, safe on disk"
+    summary = "run a TOML file of settings into a folder, or resume it"
     _add_sweep_flags(add("sweep", "sweep:execute", summary, _SWEEP, _SWEEP_EXAMPLE))
     summary = "print the tables of a stored sweep, and say what it lacks"
     _add_report_flags(add("report", "report:execute", summary))

@@ -51,7 +51,7 @@ def _collect_garbage_rarely() -> None:
 
 class _Parser(argparse.ArgumentParser):
     def parse_args(self, *given: Any, **more: Any) -> Any:
-        """Adds the command's function as `execute`. It is slow to import, so `--help` does not."""
+        """Imports the chosen command as `execute` only now, so that `--help` is quick."""
         args = super().parse_args(*given, **more)
         args.execute = pkgutil.resolve_name(f"jaxduel.cli.{args.function}")
         return args

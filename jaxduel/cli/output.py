@@ -29,7 +29,10 @@ def present(
     is_sweep: bool,
     with_identification: bool = True,
 ) -> int:
-    """Prints the results of each horizon, writes their files, and returns the exit status."""
+    """Prints the results of each horizon, writes their files, and returns the exit status.
+
+    With `is_sweep`, the JSON counts the missing runs, and stdout never names the files written.
+    """
     tables = [] if in_json else [_as_text(results, with_identification) for results in files]
     # Only the printed table gives this warning, which the JSON and the figure would repeat.
     warnings.filterwarnings("ignore", "identification is undefined", RuntimeWarning)

@@ -24,7 +24,7 @@ def draw(study: Study, regrets: Regrets) -> Figure:
     for ax, panel in zip(axes, study.panels, strict=True):
         for name, runs in regrets[panel.label].items():
             lines[name] = _draw_policy(ax, panel, runs, style.line_style(policies.index(name)))
-            n_failed[name] += int(np.isnan(runs[:, panel.finals]).sum())
+            n_failed[name] += int(np.isnan(runs[:, panel.final_indices]).sum())
         _label_axes(ax, panel, study.logx, study.logy)
     entries = [(lines[name], f"{name} ({n} failed)" if n else name) for name, n in n_failed.items()]
     style.add_legend(axes, entries, "Mean ± sd", own_figure=True)

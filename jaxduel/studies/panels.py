@@ -33,7 +33,7 @@ class Panel(NamedTuple):
     cases: dict[str, list[Case]]  # by policy: one for each swept value, or else just one
 
     @property
-    def finals(self) -> list[int]:
+    def final_indices(self) -> list[int]:
         """The indices in `x` at which regret is final: every swept value, or the last round."""
         return list(range(len(self.x))) if self.symbol else [-1]
 

@@ -39,7 +39,7 @@ def assess(study: Study, regrets: Regrets) -> Outcome:
     finals = [
         _final(study, panel, index, policy, regrets[panel.label][policy][:, index])
         for panel in study.panels
-        for index in panel.finals
+        for index in panel.final_indices
         for policy in panel.cases
     ]
     return Outcome(study, [judge(claim, regrets) for claim in study.claims], finals)
