@@ -57,7 +57,8 @@ def dotted(path):
 
 IMPORTS = {
     dotted(file): set(imports(file.read_bytes(), dotted(file.parent)))
-    for file in sorted(PACKAGE.rglob("*.py"))
+    # A package that loads its names lazily lists them in its stub, which so takes its place.
+    for file in [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyi")]
 }
 
 

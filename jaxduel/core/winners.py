@@ -1,7 +1,7 @@
 """Which arm of a preference matrix is best, and how far the others fall short."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,22 +9,13 @@ import numpy as np
 from jaxduel.core.matrices import array_module
 
 
-class WinnerConcept(NamedTuple):
-    """One meaning of the best arm."""
-
-    # Takes a matrix on the host, its name and its arms' names. Raises if there is no such winner.
-    require: Callable[[np.ndarray, str, Sequence[str] | None], None]
-    # Maps [..., K, K] matrices to [..., K] gaps, in NumPy or JAX. The winner's gap is the least.
-    gaps: Callable[[Any], Any]
-
-
-def require_condorcet_winner(
-    p: np.ndarray, name: str = "p", arm_names: Sequence[str] | None = None
+def check_has_winner(
+    winner: str, p: np.ndarray, name: str = "p", arm_names: Sequence[str] | None = None
 ) -> None:
-    """Requires an arm that beats every other. The error names the arm that comes nearest."""
+    """Only a Condorcet winner can be lacking. The error names the arm that comes nearest."""
     p = _in_run_precision(p)
     fails_to_beat = (p <= 0.5) & ~np.eye(len(p), dtype=bool)
-    if not fails_to_beat.any(axis=1).all():
+    if winner != "condorcet" or not fails_to_beat.any(axis=1).all():
         return
     nearest = int(np.lexsort((-p.min(axis=1), fails_to_beat.sum(axis=1)))[0])
     rivals = sorted(np.flatnonzero(fails_to_beat[nearest]).tolist(), key=lambda j: p[nearest, j])
@@ -79,13 +70,11 @@ def _in_run_precision(p: Any) -> Any:
     return p.astype(jax.dtypes.canonicalize_dtype(float))
 
 
-def _always_exists(p: np.ndarray, name: str, arm_names: Sequence[str] | None) -> None:
-    """Every matrix has a Borda, a Copeland and a von Neumann winner."""
-
-
-WINNERS = {
-    "condorcet": WinnerConcept(require_condorcet_winner, condorcet_gaps),
-    "borda": WinnerConcept(_always_exists, borda_gaps),
-    "copeland": WinnerConcept(_always_exists, copeland_gaps),
-    "von_neumann": WinnerConcept(_always_exists, worst_defeats),
+# Each meaning of the best arm maps `[..., K, K]` matrices to `[..., K]` gaps, in NumPy or JAX. The
+# winner's gap is the least.
+GAPS = {
+    "condorcet": condorcet_gaps,
+    "borda": borda_gaps,
+    "copeland": copeland_gaps,
+    "von_neumann": worst_defeats,
 }

@@ -15,7 +15,7 @@ from jaxduel.core import checks
 from jaxduel.core.contract import Environment
 from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import Pytree, static
-from jaxduel.core.winners import WINNERS
+from jaxduel.core.winners import GAPS, check_has_winner
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_names
 from jaxduel.envs.matrix import Matrix
@@ -157,9 +157,9 @@ def check_suits_subsets(rates: str | None, **others: Any) -> None:
 
 def require_winner(p: np.ndarray, winner: str, source: str, names: list[str], fitted: bool) -> None:
     """Requires a winner. The environment does too, but cannot name the file or the arms."""
-    check_choice("winner", winner, WINNERS)
+    check_choice("winner", winner, GAPS)
     try:
-        WINNERS[winner].require(p, source, names)
+        check_has_winner(winner, p, source, names)
     except ValueError as error:
         others = Option("winner", "copeland"), " or ", Option("winner", "borda")
         smoothing = () if fitted else (", or the fitted ", Option("rates", "bradley_terry"))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.messages import first_few
-from jaxduel.core.winners import WINNERS
+from jaxduel.core.winners import GAPS
 from jaxduel.data.strengths import Strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_groups, some_names
 from jaxduel.theory.matrices import satisfies_sst, satisfies_sti, von_neumann_winner
@@ -118,9 +118,9 @@ def query_facts(features: np.ndarray, labels: np.ndarray, query_ids: np.ndarray)
 def _winner_facts(tally: Tally, p: np.ndarray) -> dict[str, Any]:
     """Uses the same gaps as the environments do, so that both name the same winners."""
     borda, copeland = (
-        np.flatnonzero(WINNERS[concept].gaps(p) <= _ROUNDING) for concept in ("borda", "copeland")
+        np.flatnonzero(GAPS[concept](p) <= _ROUNDING) for concept in ("borda", "copeland")
     )
-    has_condorcet = not np.isnan(WINNERS["condorcet"].gaps(p)).any()
+    has_condorcet = not np.isnan(GAPS["condorcet"](p)).any()
     return {
         "condorcet_winner": tally.names[copeland[0]] if has_condorcet else None,
         "borda_winner": tally.names[borda[0]],

@@ -12,7 +12,7 @@ from jaxduel.core.contract import Spec
 from jaxduel.core.matrices import ROUNDING, Timeline, array_module, preference_matrices
 from jaxduel.core.messages import Option, OptionError
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import WINNERS
+from jaxduel.core.winners import GAPS, check_has_winner
 from jaxduel.envs import schedule
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
@@ -130,7 +130,7 @@ class Drifting(MatrixEnvironment):
     def _gap(self, state: MatrixState, arm: Any) -> jax.Array:
         if self.winner == "condorcet":
             return jnp.maximum(jnp.tanh(self._logit(state, self._winner(state), arm) / 2) / 2, 0)
-        return WINNERS[self.winner].gaps(self._chance(state, slice(None), slice(None)))[arm]
+        return GAPS[self.winner](self._chance(state, slice(None), slice(None)))[arm]
 
 
 def _fraction(t: Any, begin: Any, end: Any) -> Any:
@@ -146,7 +146,7 @@ def _check_frames(frames: np.ndarray, winner: str) -> None:
             "keep probabilities strictly between 0 and 1, as with p.clip(0.001, 0.999)"
         )
     for frame, p in enumerate(frames):
-        WINNERS[winner].require(p, f"frame {frame}", None)
+        check_has_winner(winner, p, f"frame {frame}")
 
 
 def _check_path(logits: np.ndarray) -> None:

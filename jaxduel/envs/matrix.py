@@ -13,7 +13,7 @@ from jaxduel.core.contract import Context, Environment, Feedback, Spec
 from jaxduel.core.matrices import HasTimeline, Timeline, preference_matrix
 from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import WINNERS
+from jaxduel.core.winners import GAPS, check_has_winner
 
 # The regret of a duel, from the gaps of its two arms.
 REGRETS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
@@ -52,7 +52,7 @@ class MatrixEnvironment(Environment, HasTimeline):
         def regret_kind(self) -> str: ...
 
     def __post_init__(self) -> None:
-        check_choice("winner", self.winner, WINNERS)
+        check_choice("winner", self.winner, GAPS)
         check_choice("regret", self.regret_kind, REGRETS)
         if self.winner == "von_neumann" and self.regret_kind != "average":
             raise OptionError(
@@ -154,7 +154,7 @@ class Matrix(MatrixEnvironment):
         super().__post_init__()
         object.__setattr__(self, "p", preference_matrix(self.p))
         if not checks.is_traced(self.p):
-            WINNERS[self.winner].require(self.p, "p", None)
+            check_has_winner(self.winner, self.p, "p")
 
     def spec(self, horizon: int) -> Spec:
         return Spec(self.p.shape[-1], horizon)
@@ -163,7 +163,7 @@ class Matrix(MatrixEnvironment):
         return Timeline(range(1), np.asarray(self.p, float)[None].__getitem__)
 
     def _instance(self, key: jax.Array, spec: Spec) -> MatrixState:
-        return MatrixState(spec, gaps=WINNERS[self.winner].gaps(jnp.asarray(self.p, float)))
+        return MatrixState(spec, gaps=GAPS[self.winner](jnp.asarray(self.p, float)))
 
     def _chance(self, state: MatrixState, first: Any, second: Any) -> jax.Array:
         return jnp.asarray(self.p, float)[first, second]

@@ -12,7 +12,7 @@ from jaxduel.core.contract import Spec
 from jaxduel.core.matrices import Timeline, array_module
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import WINNERS
+from jaxduel.core.winners import GAPS
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
 KINDS = ("bradley_terry", "condorcet")
@@ -63,7 +63,7 @@ class RandomMatrix(MatrixEnvironment):
         is_winner = jnp.arange(self.n_arms) == random.randint(winner_key, self.n_arms)
         leads = (2 * random.uniform(pairs_key, (self.n_arms, self.n_arms)) - 1) * self.max_gap
         p = matrix_with_gaps(self.kind, jnp.where(is_winner, 0, self.min_gap + gaps), leads)
-        return MatrixState(spec, p=p, gaps=WINNERS[self.winner].gaps(p))
+        return MatrixState(spec, p=p, gaps=GAPS[self.winner](p))
 
     def _chance(self, state: MatrixState, first: Any, second: Any) -> jax.Array:
         return state.p[first, second]

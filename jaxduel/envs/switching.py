@@ -11,7 +11,7 @@ from jaxduel.core import checks
 from jaxduel.core.contract import Spec
 from jaxduel.core.matrices import Timeline, preference_matrices
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import WINNERS
+from jaxduel.core.winners import GAPS, check_has_winner
 from jaxduel.envs import schedule
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
@@ -47,8 +47,8 @@ class Switching(MatrixEnvironment):
             object.__setattr__(self, "change_points", rounds)
         if not checks.is_traced(matrices):
             for phase, p in enumerate(matrices):
-                WINNERS[self.winner].require(p, f"phase {phase}", None)
-        object.__setattr__(self, "_gaps", WINNERS[self.winner].gaps(matrices))
+                check_has_winner(self.winner, p, f"phase {phase}")
+        object.__setattr__(self, "_gaps", GAPS[self.winner](matrices))
 
     def spec(self, horizon: int) -> Spec:
         spec = Spec(self.matrices.shape[-1], horizon)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxduel.core.contract import Spec
-from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.datasets import ComparisonData
 from jaxduel.learner.arms import Arms, checked_features
 
 FROM_A_LOG = -1

@@ -8,52 +8,7 @@ which gives no constants and hides logarithms. SST is strong stochastic transiti
 stochastic triangle inequality.
 """
 
-from jaxduel.theory.bounds import (
-    anaconda_switch_rate,
-    anaconda_variation_rate,
-    dex3s_switch_rate,
-    dex3s_variation_rate,
-    duel_lower_bound,
-    kolpaczki_rate,
-    maxinp_bound,
-    metaswift_rate,
-    stad_bound,
-    stad_plus_plus_bound,
-    subset_lower_bound,
-    switch_lower_bound,
-    variation_lower_bound,
-)
-from jaxduel.theory.constants import (
-    kappa,
-    maxinp_constants,
-    stad_constants,
-    stad_plus_plus_constants,
-)
-from jaxduel.theory.matrices import satisfies_sst, satisfies_sti, von_neumann_winner
-from jaxduel.theory.measures import nonstationarity
-from jaxduel.theory.reduction import gumbel_reduction
+import lazy_loader
 
-__all__ = [
-    "anaconda_switch_rate",
-    "anaconda_variation_rate",
-    "dex3s_switch_rate",
-    "dex3s_variation_rate",
-    "duel_lower_bound",
-    "gumbel_reduction",
-    "kappa",
-    "kolpaczki_rate",
-    "maxinp_bound",
-    "maxinp_constants",
-    "metaswift_rate",
-    "nonstationarity",
-    "satisfies_sst",
-    "satisfies_sti",
-    "stad_bound",
-    "stad_constants",
-    "stad_plus_plus_bound",
-    "stad_plus_plus_constants",
-    "subset_lower_bound",
-    "switch_lower_bound",
-    "variation_lower_bound",
-    "von_neumann_winner",
-]
+# The public names are listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -15,7 +15,7 @@ from jaxduel.core.matrices import (
     preference_matrices,
     symmetrised,
 )
-from jaxduel.core.winners import require_condorcet_winner
+from jaxduel.core.winners import check_has_winner
 
 _CELLS_A_BLOCK = 2**16  # this many probabilities fit in a core's cache
 _MAX_SUMS = 200_000_000  # 1.6 GB
@@ -142,7 +142,7 @@ def _winners(
         unbeaten = p[i].min(axis=1) >= 0.5 - ROUNDING
         if not unbeaten.any():
             phase = "" if rounds[i] == first + i else f"phase {first + i} from "
-            require_condorcet_winner(p[i], f"the matrix of {phase}round {rounds[i]}")
+            check_has_winner("condorcet", p[i], f"the matrix of {phase}round {rounds[i]}")
         before = winners[i - 1] if i else previous
         winners[i] = before if unbeaten[before] else np.argmax(unbeaten)
     return winners

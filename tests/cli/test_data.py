@@ -10,7 +10,7 @@ import jaxduel as jd
 from jaxduel.cli import choices, compute, data_flags
 from jaxduel.cli.main import main
 from jaxduel.config.sweep_file import read_sweep
-from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.datasets import ComparisonData
 from jaxduel.plots import style
 
 LOG = """\

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.matrices import preference_matrix
-from jaxduel.core.winners import condorcet_gaps, require_condorcet_winner
+from jaxduel.core.winners import check_has_winner, condorcet_gaps
 
 P = [[0.5, 0.25, 1.0], [0.75, 0.5, 0.625], [0.0, 0.375, 0.5]]
 NAMED = pd.DataFrame(P, index=list("abc"), columns=list("abc"))
@@ -73,9 +73,9 @@ def test_the_condorcet_winner_matches_brute_force(upper):
     winners = [i for i in range(4) if all(p[i, j] > 0.5 for j in range(4) if j != i)]
     gaps = np.asarray(jax.jit(condorcet_gaps)(p))
     if winners:
-        require_condorcet_winner(p)
+        check_has_winner("condorcet", p)
         np.testing.assert_array_equal(gaps, p[winners[0]] - 0.5)
     else:
         assert np.isnan(gaps).all()
         with pytest.raises(ValueError, match="no Condorcet winner"):
-            require_condorcet_winner(p)
+            check_has_winner("condorcet", p)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.datasets import ComparisonData
 
 
 def log_of(rows, names="abcd", dates=None):

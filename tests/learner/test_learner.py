@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import jaxduel as jd
-from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.datasets import ComparisonData
 from jaxduel.learner import stepper
 from jaxduel.learner.arms import Arms
 from jaxduel.learner.queries import Query, ranks_of

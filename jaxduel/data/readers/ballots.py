@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
-from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.datasets import ComparisonData
 from jaxduel.data.readers.cells import MAX_COUNT
 from jaxduel.data.readers.matrix_values import from_win_table
 from jaxduel.data.readers.text import Line, ReadOptions, lines_of, place, quoted, tidy

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.checks import MAX_DIM
-from jaxduel.data.comparisons import QueryData
+from jaxduel.data.datasets import QueryData
 from jaxduel.data.readers.text import Line, ReadOptions, lines_of, place, quoted, read_text
 
 MAX_VALUES = 50_000_000  # documents × features

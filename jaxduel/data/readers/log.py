@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.messages import Option, OptionError, OptionWarning, check_choice
-from jaxduel.data.comparisons import ComparisonData
+from jaxduel.data.datasets import ComparisonData
 from jaxduel.data.readers.cells import MAX_COUNT, counts, number, unclear_marks
 from jaxduel.data.readers.dates import read_dates
 from jaxduel.data.readers.log_columns import (

@@ -13,7 +13,7 @@ import pandas as pd
 
 from jaxduel.core.matrices import CellNamer, check_square, symmetrised
 from jaxduel.core.messages import Option, OptionError, OptionWarning
-from jaxduel.data.comparisons import ComparisonData, MatrixData
+from jaxduel.data.datasets import ComparisonData, MatrixData
 from jaxduel.data.readers.cells import MAX_COUNT
 from jaxduel.data.readers.log_table import as_text
 from jaxduel.data.readers.text import opened, quoted, spelling

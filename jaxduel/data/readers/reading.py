@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxduel.core.checks import check_flag
 from jaxduel.core.messages import Option, OptionError, check_choice
-from jaxduel.data.comparisons import ComparisonData, MatrixData, QueryData
+from jaxduel.data.datasets import ComparisonData, MatrixData, QueryData
 from jaxduel.data.readers.ballots import is_preflib, read_ballots
 from jaxduel.data.readers.dates import check_date_format
 from jaxduel.data.readers.letor import looks_like_letor, read_letor

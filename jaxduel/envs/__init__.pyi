@@ -1,0 +1,17 @@
+from .cube import ScoreFunction as ScoreFunction
+from .drifting import Drifting as Drifting
+from .drifting_linear import DriftingLinear as DriftingLinear
+from .generators import insignificant_switches as insignificant_switches
+from .generators import random_switching as random_switching
+from .generators import rotating_winner as rotating_winner
+from .generators import stable_winner as stable_winner
+from .linear import Linear as Linear
+from .lower_bound import LowerBound as LowerBound
+from .matrix import Matrix as Matrix
+from .nonlinear import GoldsteinPrice as GoldsteinPrice
+from .nonlinear import Quadratic as Quadratic
+from .nonlinear import SixHumpCamel as SixHumpCamel
+from .queries import Queries as Queries
+from .random_matrix import RandomMatrix as RandomMatrix
+from .scores import PlackettLuce as PlackettLuce
+from .switching import Switching as Switching
