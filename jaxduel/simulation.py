@@ -8,8 +8,8 @@ from typing import Any
 
 import jax
 
-from jaxduel.config.description import entries
 from jaxduel.config.labels import labelled
+from jaxduel.config.recipe import entries
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.engine import dispatch, fingerprint, sizing

@@ -71,7 +71,15 @@ def entries(docstring):
     """The descriptions under `Args:` and `Attributes:`, by name."""
     sections = griffe.Docstring(docstring or "").parse("google", warnings=False)
     listed = [section for section in sections if section.kind in ("parameters", "attributes")]
-    return {item.name.lstrip("*"): item.description for each in listed for item in each.value}
+    own = {item.name.lstrip("*"): item.description for each in listed for item in each.value}
+    return borrowed(docstring) | own
+
+
+def borrowed(docstring):
+    """The descriptions that a docstring takes over, with "the options are those of `Linear`"."""
+    lenders = re.findall(r"options\s+are\s+those\s+of\s+`(\w+)`", docstring or "")
+    values = [value for path, value in names().items() if path.rpartition(".")[2] in lenders]
+    return {name: text for value in values for name, text in entries(value.__doc__).items()}
 
 
 def default_text(value):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxduel.cli import choices, data_flags, main, reproduce, run
+from jaxduel.cli import data_flags, main, run, sweep
 from jaxduel.config.sweep_file import read_sweep
 from jaxduel.studies import study
 
@@ -126,14 +126,14 @@ def test_the_commands_parse_and_build(page, monkeypatch):
         args = main._parser().parse_args(shlex.split(os.path.expandvars(line), comments=True)[1:])
         if args.execute is run.execute:
             start_every_policy(args)
-        elif args.execute is reproduce.execute:
+        elif args.execute is sweep.reproduce:
             assert all(path.exists() for path in study.find(args.studies))
 
 
 def start_every_policy(args):
     reading, making = (data_flags.given(args, f) for f in (data_flags.READING, data_flags.MAKING))
-    envs = choices.environments(args.env, args.data, reading, making).values()
-    for policy in choices.policies(args.policy, envs, args.horizon, by_winner=bool(making)):
+    envs = run.environments(args.env, args.data, reading, making).values()
+    for policy in run.policies(args.policy, envs, args.horizon, by_winner=bool(making)):
         for env in envs:
             jax.eval_shape(policy.init, jax.random.key(0), env.spec(args.horizon))
 

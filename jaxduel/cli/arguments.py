@@ -77,7 +77,7 @@ def add_commands(commands: Any) -> None:
     summary = "print the tables of a stored sweep, and say what it lacks"
     _add_report_flags(add("report", "report:execute", summary))
     summary = "run a paper's experiments and judge its claims"
-    _add_study_flags(add("reproduce", "reproduce:execute", summary, _REPRODUCE, _STUDY_EXAMPLES))
+    _add_study_flags(add("reproduce", "sweep:reproduce", summary, _REPRODUCE, _STUDY_EXAMPLES))
     summary = "show the environments, policies and models, with their options and defaults"
     add("list", "inspection:list_names", summary)
 

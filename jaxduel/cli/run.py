@@ -1,11 +1,33 @@
-"""`jaxduel run`: simulates, prints the table, and writes the figure."""
+"""`jaxduel run`: plays the environments and policies that its arguments ask for."""
 
 import argparse
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import jaxduel as jd
-from jaxduel.cli import choices, compute, data_flags, output
+from jaxduel.cli import compute, data_flags, output
+from jaxduel.cli.arguments import DEFAULT_ENV
+from jaxduel.cli.console import keywords_as_flags
+from jaxduel.config import catalogue
+from jaxduel.config.data_files import from_files, takes_phases
+from jaxduel.config.labels import numbered
+from jaxduel.config.specs import parse_spec
 from jaxduel.core import checks
+from jaxduel.data.conversion import Origin
+
+# For fixed arms without features: by the winner that they seek, and whether preferences change.
+_SEEKERS = {
+    ("condorcet", False): ["rucb", "rmed1", "doublets"],
+    ("copeland", False): ["doublets", "ccb"],
+    ("borda", False): ["bordaexp3"],
+    ("von_neumann", False): ["dex3p"],
+    ("condorcet", True): ["anaconda", "metaswift", "doublets"],
+    ("copeland", True): ["anaconda", "metaswift", "doublets"],
+    ("borda", True): ["bordaexp3"],
+    ("von_neumann", True): ["dex3s"],
+}
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -24,10 +46,111 @@ def execute(args: argparse.Namespace) -> int:
 
 def _simulate(args: argparse.Namespace, outputs: list[Path]) -> jd.Results:
     reading, making = (data_flags.given(args, f) for f in (data_flags.READING, data_flags.MAKING))
-    envs = choices.environments(args.env, args.data, reading, making)
-    policies = choices.policies(args.policy, envs.values(), args.horizon, by_winner=bool(making))
+    envs = environments(args.env, args.data, reading, making)
+    chosen = policies(args.policy, envs.values(), args.horizon, by_winner=bool(making))
     output.check_writable(outputs)
-    choices.warn_of_short_horizon(envs, args.horizon)
+    warn_of_short_horizon(envs, args.horizon)
     return jd.simulate(
-        envs, policies, horizon=args.horizon, n_seeds=args.seeds, seed=args.seed, out=args.out
+        envs, chosen, horizon=args.horizon, n_seeds=args.seeds, seed=args.seed, out=args.out
     )
+
+
+def environments(
+    specs: Sequence[str],
+    paths: Sequence[Path],
+    reading: Mapping[str, Any] | None = None,
+    making: Mapping[str, Any] | None = None,
+) -> dict[str, jd.Environment]:
+    """Environments by label. A SPEC that lacks its data, such as `matrix`, takes each file's.
+
+    `reading` and `making` are options of `jd.data.read` and of `to_env`.
+    """
+    making = making or {}
+    if making and not paths:
+        raise ValueError(
+            f"{data_flags.flag(next(iter(making)))} applies to --data FILE; an --env takes its "
+            "options after a colon, as in --env linear:subset_size=3"
+        )
+    with keywords_as_flags():
+        files = [(path, jd.data.read(path, **(reading or {}))) for path in paths]
+    chosen: list[tuple[str, jd.Environment]] = []
+    files_used = False
+    for text in specs or ([] if files else [DEFAULT_ENV]):
+        name, options = parse_spec(text)
+        cls = catalogue.find(jd.Environment, name)
+        is_ours = cls in catalogue.shipped(jd.Environment).values()
+        if not (is_ours and catalogue.missing_options(cls, {})):
+            env = catalogue.construct(cls, options)
+            chosen.append((catalogue.label(cls, options, env), env))
+            continue
+        if "function" in catalogue.missing_options(cls, {}):
+            raise ValueError(f"--env {name} needs a function, so it works only from Python")
+        if not files:
+            raise ValueError(f"--env {name} needs a file: add --data FILE")
+        files_used = True
+        if twice := options.keys() & making.keys():
+            raise ValueError(f"{min(twice)} is given both as a flag and in --env {text}")
+        with keywords_as_flags():
+            if takes_phases(cls, making):
+                env = from_files(cls, files, {**options, **making})
+                chosen.append((catalogue.label(cls, options, env), env))
+                continue
+            listed = text.partition(":")[2].strip()
+            suffix = f" ({listed})" if listed and len(specs) > 1 else ""
+            for path, data in files:
+                env = from_files(cls, [(path, data)], {**options, **making})
+                chosen.append((path.name + suffix, env))
+    if not files_used:
+        with keywords_as_flags():
+            chosen = [(path.name, data.to_env(**making)) for path, data in files] + chosen
+    labels, envs = zip(*chosen, strict=True)
+    return dict(zip(numbered(labels), envs, strict=True))
+
+
+def policies(
+    specs: Sequence[str], envs: Collection[jd.Environment], horizon: int, *, by_winner: bool = False
+) -> list[jd.Policy]:
+    """Those named, or else the default ones that suit every environment."""
+    by_winner = by_winner or any(map(_has_origin, envs))
+    names = specs or _suitable(envs, horizon, by_winner=by_winner)
+    return [catalogue.build(jd.Policy, *parse_spec(text)) for text in names]
+
+
+def warn_of_short_horizon(envs: Mapping[str, jd.Environment], horizon: int) -> None:
+    """Logs often have hundreds of arms, on which every policy would look like Uniform."""
+    for label, env in envs.items():
+        spec = env.spec(horizon)
+        n_pairs = spec.n_arms * (spec.n_arms - 1) // 2
+        if _has_origin(env) and spec.subset_size == 2 and horizon < n_pairs:
+            warnings.warn(
+                f"{label} has {n_pairs:,} pairs of arms, too many to try in {horizon:,} rounds; "
+                "raise --horizon, or keep fewer arms with --top",
+                stacklevel=2,
+            )
+
+
+def _has_origin(env: jd.Environment) -> bool:
+    return isinstance(getattr(env, "origin", None), Origin)
+
+
+def _suitable(envs: Collection[jd.Environment], horizon: int, *, by_winner: bool) -> list[str]:
+    """Those that suit every environment. `by_winner` asks what each policy seeks, too."""
+    if by_winner:
+        first, *others = (_for_data(env, env.spec(horizon)) for env in envs)
+        if shared := [name for name in first if all(name in names for names in others)]:
+            return [*shared, "uniform"]
+    first, *others = (_for_spec(env.spec(horizon)) for env in envs)
+    return [name for name in first if all(name in names for names in others)] + ["uniform"]
+
+
+def _for_spec(spec: jd.Spec) -> list[str]:
+    suits = {"maxinp": spec.dim is not None, "rucb": spec.fixed_arms}
+    return [name for name in suits if suits[name] and spec.subset_size == 2]
+
+
+def _for_data(env: Any, spec: jd.Spec) -> list[str]:
+    if spec.subset_size > 2:
+        return ["selfsparring" if spec.dim is None else "stadplusplus"]
+    if spec.dim is not None:
+        return _for_spec(spec)
+    return _SEEKERS.get((getattr(env, "winner", "condorcet"), hasattr(env, "matrices")), [])

@@ -1,15 +1,20 @@
-"""`jaxduel sweep`: runs a TOML file into a folder, or carries on where it stopped."""
+"""`jaxduel sweep` and `jaxduel reproduce`: they run TOML files into folders, and resume there."""
 
 import argparse
 import contextlib
+import sys
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from jaxduel.cli import compute, output, report
 from jaxduel.config.sweep_file import Sweep, read_sweep
+from jaxduel.core import checks
 from jaxduel.results.results import Results
 from jaxduel.simulation import checked_plan, simulate
 from jaxduel.store import manifest
+from jaxduel.studies import figure, panels, study
+from jaxduel.studies import report as verdicts
 
 _REMEDY = "It is untouched; delete {} to start again, or choose another --out"
 
@@ -77,3 +82,30 @@ def _explained(top: Path, where: str = "") -> Iterator[None]:
     except ValueError as error:
         cause, is_stored, _ = str(error).partition("It is untouched")
         raise ValueError(where + cause + _REMEDY.format(top) * bool(is_stored)) from error
+
+
+def reproduce(args: argparse.Namespace) -> int:
+    if args.seeds is not None:
+        checks.check_integer("--seeds", args.seeds, at_least=2, at_most=checks.MAX_SEEDS)
+    paths = study.find(args.studies)
+    figures = [[args.out / f"{path.stem}.{kind}" for kind in ("png", "pdf")] for path in paths]
+    markdown_file, json_file = args.out / "verdicts.md", args.out / "verdicts.json"
+    with compute.simulating():
+        studies = [study.load(path, n_seeds=args.seeds) for path in paths]
+        output.check_writable([markdown_file, json_file, *(f for files in figures for f in files)])
+        results = run({args.out / each.name: each.sweep for each in studies}, args.dask)
+
+    regrets = list(map(panels.regrets_of, (each.panels for each in studies), results))
+    outcomes = list(map(verdicts.assess, studies, regrets))
+    as_json = verdicts.as_json(outcomes)
+    try:
+        print(as_json if args.json else verdicts.as_text(outcomes), flush=True)
+    finally:  # write the files even if stdout has been closed
+        for each, by_horizon in zip(studies, results, strict=True):
+            output.tell_lost_runs(by_horizon.values(), f"{each.name}: ")
+        json_file.write_text(as_json + "\n")
+        markdown_file.write_text(verdicts.as_markdown(outcomes), "utf-8")
+        for each, runs, files in zip(studies, regrets, figures, strict=True):
+            output.save_drawing(partial(figure.draw, each, runs), files)
+    print(f"Wrote figures and verdicts to {args.out}", file=sys.stderr if args.json else sys.stdout)
+    return 1 if any(outcome.n_failed for outcome in outcomes) else 0

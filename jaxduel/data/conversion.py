@@ -13,9 +13,9 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment
+from jaxduel.core.matrices import GAPS, check_has_winner
 from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import Pytree, static
-from jaxduel.core.winners import GAPS, check_has_winner
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_names
 from jaxduel.envs.matrix import Matrix

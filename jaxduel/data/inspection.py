@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxduel.core.matrices import GAPS
 from jaxduel.core.messages import first_few
-from jaxduel.core.winners import GAPS
 from jaxduel.data.strengths import Strengths, fit_with_fallback
 from jaxduel.data.tally import Tally, some_groups, some_names
-from jaxduel.theory.matrices import satisfies_sst, satisfies_sti, von_neumann_winner
+from jaxduel.theory.measures import satisfies_sst, satisfies_sti, von_neumann_winner
 
 # Past this, a linear programme and a pass over all triples take minutes.
 MAX_ARMS_SEARCHED = 512

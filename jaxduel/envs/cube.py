@@ -43,16 +43,13 @@ class ScoreFunction(CubeEnvironment):
     Feedback and regret are those of `Linear`. The constructor tries the function on 256 points,
     and raises `ValueError` if JAX cannot trace it, if it indexes past `dim`, or if a result is not
     one finite number. A run that meets a NaN score later fails as non-finite.
+    The other options are those of `Linear`.
 
     Attributes:
         function: A JAX function from one arm's `[d]` features to its score, which is not
             standardised. Each new function object compiles a new program.
         n_arms: K.
         dim: d.
-        fixed_arms: As in `Linear`.
-        subset_size: As in `Linear`.
-        n_ranked: As in `Linear`.
-        link: As in `Linear`.
     """
 
     function: Callable[[jax.Array], Any] = static()

@@ -9,11 +9,17 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Spec
-from jaxduel.core.matrices import ROUNDING, Timeline, array_module, preference_matrices
+from jaxduel.core.matrices import (
+    GAPS,
+    ROUNDING,
+    Timeline,
+    array_module,
+    check_has_winner,
+    preference_matrices,
+)
 from jaxduel.core.messages import Option, OptionError
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import GAPS, check_has_winner
-from jaxduel.envs import schedule
+from jaxduel.envs import switching
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
 # Places on the way from one frame to the next are fractions, from 0 to 1.
@@ -56,7 +62,7 @@ class Drifting(MatrixEnvironment):
         object.__setattr__(self, "matrices", frames)
         if self.frame_rounds is not None:
             numbers = range(len(frames))
-            rounds = schedule.rising_rounds(self.frame_rounds, "frame_rounds", "frame", numbers)
+            rounds = switching.rising_rounds(self.frame_rounds, "frame_rounds", "frame", numbers)
             object.__setattr__(self, "frame_rounds", rounds)
         if not checks.is_traced(frames):
             _check_frames(frames, self.winner)
@@ -106,7 +112,7 @@ class Drifting(MatrixEnvironment):
     def _phase(self, state: MatrixState) -> Any:
         horizon = state.spec.horizon
         inner = self._rounds(horizon)[1:-1]
-        return schedule.phase_at(state.t, len(inner) + 1, inner, horizon) if len(inner) else 0
+        return switching.phase_at(state.t, len(inner) + 1, inner, horizon) if len(inner) else 0
 
     def _progress(self, state: MatrixState) -> jax.Array:
         rounds, phase = jnp.asarray(self._rounds(state.spec.horizon)), self._phase(state)

@@ -12,7 +12,7 @@ from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import matmul
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.envs import schedule
+from jaxduel.envs import switching
 from jaxduel.envs.linear import Linear
 
 _DRIFTS = ("flip", "redraw", "rotate")
@@ -33,17 +33,9 @@ class DriftingLinear(Linear):
     """`Linear`, with a θ that flips, is redrawn or rotates; regret is against the θ of the round.
 
     It begins as `Linear` does with the same seed, and the norm of θ never changes. The traces are
-    "scores", "winner" and "true_theta".
+    "scores", "winner" and "true_theta". The other options are those of `Linear`.
 
     Attributes:
-        n_arms: As in `Linear`.
-        dim: As in `Linear`.
-        theta_norm: As in `Linear`.
-        fixed_arms: As in `Linear`.
-        subset_size: As in `Linear`.
-        n_ranked: As in `Linear`.
-        link: As in `Linear`.
-        features: As in `Linear`.
         theta: Your own `[d]` parameter for round 0.
         drift: At each change point θ changes sign ("flip"), or takes a new uniform direction
             ("redraw"). With "rotate" it turns steadily, in a random plane.
@@ -67,10 +59,12 @@ class DriftingLinear(Linear):
         if self.turns is not None:
             checks.check_number("turns", self.turns)
         if self.n_phases is not None:
-            checks.check_integer("n_phases", self.n_phases, at_least=1, at_most=schedule.MAX_PHASES)
+            checks.check_integer(
+                "n_phases", self.n_phases, at_least=1, at_most=switching.MAX_PHASES
+            )
         if self.change_points is not None:
             later = range(1, self._count_phases())
-            rounds = schedule.rising_rounds(self.change_points, "change_points", "phase", later)
+            rounds = switching.rising_rounds(self.change_points, "change_points", "phase", later)
             object.__setattr__(self, "change_points", rounds)
         super().__post_init__()
         if rotates and self.dim < 2:
@@ -78,7 +72,7 @@ class DriftingLinear(Linear):
 
     def init(self, key: jax.Array, spec: Spec) -> Any:
         if self.drift != "rotate":
-            schedule.check_phases_fit(self._count_phases(), self.change_points, spec.horizon)
+            switching.check_phases_fit(self._count_phases(), self.change_points, spec.horizon)
         first = super().init(key, spec)
         n_more = {"flip": 0, "redraw": self._count_phases() - 1, "rotate": 1}[self.drift]
         more = random.normal(random.fold_in(key, _DIRECTIONS_STREAM), (n_more, self.dim))
@@ -112,5 +106,5 @@ class DriftingLinear(Linear):
             turns = _DEFAULT_TURNS if self.turns is None else self.turns
             angle = 2 * jnp.pi * turns * (jnp.asarray(t, float) / horizon)
             return jnp.cos(angle) * thetas[0] + jnp.sin(angle) * thetas[1]
-        phase = schedule.phase_at(t, self._count_phases(), self.change_points, horizon)
+        phase = switching.phase_at(t, self._count_phases(), self.change_points, horizon)
         return thetas[phase] if self.drift == "redraw" else (1 - 2 * (phase % 2)) * thetas[0]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jaxduel.core import checks
-from jaxduel.envs import schedule
+from jaxduel.envs import switching
 from jaxduel.envs.random_matrix import check_family, matrix_with_gaps
 from jaxduel.envs.switching import Switching
 
@@ -50,16 +50,13 @@ def random_switching(
 ) -> Switching:
     """Each phase draws a matrix as `RandomMatrix` does, with another winner than the last.
 
+    The other options are those of `RandomMatrix`.
+
     Args:
         n_arms: K.
         n_phases: The number of phases.
-        kind: As in `RandomMatrix`.
-        min_gap: As in `RandomMatrix`.
-        max_gap: As in `RandomMatrix`.
         horizon: If given, the change points are drawn uniformly below it. If not, phases are equal.
         seed: Picks the sequence of matrices, which every run then meets.
-        winner: What makes an arm best, as in `Matrix`.
-        regret: What a duel costs, as in `Matrix`.
     """
     rng = _generator(seed, n_arms, n_phases)
     gaps = _gaps(rng, _changing_winners(rng, n_arms, n_phases), n_arms, kind, min_gap, max_gap)
@@ -67,7 +64,7 @@ def random_switching(
     if horizon is None:
         return Switching(matrices, None, winner, regret)
     checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
-    schedule.check_phases_fit(n_phases, None, horizon)
+    switching.check_phases_fit(n_phases, None, horizon)
     change_points = 1 + np.sort(rng.choice(horizon - 1, n_phases - 1, replace=False))
     return Switching(matrices, change_points, winner, regret)
 
@@ -85,15 +82,12 @@ def stable_winner(
 ) -> Switching:
     """Each phase draws a matrix as `RandomMatrix` does, and the Condorcet winner never changes.
 
+    The other options are those of `RandomMatrix`.
+
     Args:
         n_arms: K.
         n_phases: The number of phases.
-        kind: As in `RandomMatrix`.
-        min_gap: As in `RandomMatrix`.
-        max_gap: As in `RandomMatrix`.
         seed: Picks the sequence of matrices, which every run then meets.
-        winner: What makes an arm best, as in `Matrix`.
-        regret: What a duel costs, as in `Matrix`.
     """
     rng = _generator(seed, n_arms, n_phases)
     gaps = _gaps(rng, np.full(n_phases, rng.integers(n_arms)), n_arms, kind, min_gap, max_gap)
@@ -116,17 +110,13 @@ def insignificant_switches(
 
     It is `random_switching` with equal phases, but one safe arm trails each winner by at most
     ½·√(K / `horizon`), which is too little to be significant.
+    The other options are those of `RandomMatrix`.
 
     Args:
         n_arms: K.
         n_phases: The number of phases.
-        kind: As in `RandomMatrix`.
-        min_gap: As in `RandomMatrix`.
-        max_gap: As in `RandomMatrix`.
         horizon: The longest run in which no switch may be significant; by default, any run.
         seed: Picks the sequence of matrices, which every run then meets.
-        winner: What makes an arm best, as in `Matrix`.
-        regret: What a duel costs, as in `Matrix`.
     """
     rng = _generator(seed, n_arms, n_phases)
     checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
@@ -138,7 +128,7 @@ def insignificant_switches(
 
 def _check_size(n_arms: int, n_phases: int) -> None:
     checks.check_integer("n_arms", n_arms, at_least=2, at_most=checks.MAX_ARMS)
-    checks.check_integer("n_phases", n_phases, at_least=1, at_most=schedule.MAX_PHASES)
+    checks.check_integer("n_phases", n_phases, at_least=1, at_most=switching.MAX_PHASES)
     if int(n_phases) * int(n_arms) ** 2 > _MAX_CELLS:
         raise ValueError(
             f"n_phases={n_phases} matrices of n_arms={n_arms} are past the limit of "

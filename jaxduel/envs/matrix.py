@@ -10,10 +10,9 @@ import numpy as np
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
-from jaxduel.core.matrices import HasTimeline, Timeline, preference_matrix
+from jaxduel.core.matrices import GAPS, HasTimeline, Timeline, check_has_winner, preference_matrix
 from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import GAPS, check_has_winner
 
 # The regret of a duel, from the gaps of its two arms.
 REGRETS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {

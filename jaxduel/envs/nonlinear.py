@@ -32,14 +32,11 @@ class Quadratic(CubeEnvironment):
 
     Each run draws the entries of H and w uniformly in [−1, 1]. Feedback and regret are those of
     `Linear`. The problem is from Section 6 of Saha (2021); the standardising is our choice.
+    The other options are those of `Linear`.
 
     Attributes:
         n_arms: K.
         dim: d.
-        fixed_arms: As in `Linear`.
-        subset_size: As in `Linear`.
-        n_ranked: As in `Linear`.
-        link: As in `Linear`.
     """
 
     n_arms: int = static(50)
@@ -92,13 +89,10 @@ class SixHumpCamel(_TestFunction):
     Features are uniform in [−1, 1]², which stands for f's domain [−3, 3] × [−2, 2]. Feedback and
     regret are those of `Linear`. The problem is from Section 6 of Saha (2021); the log, and
     standardising to mean 0 and variance 1, are our choices.
+    The other options are those of `Linear`.
 
     Attributes:
         n_arms: K.
-        fixed_arms: As in `Linear`.
-        subset_size: As in `Linear`.
-        n_ranked: As in `Linear`.
-        link: As in `Linear`.
         log: If false, the score is −f, standardised. The best arms then nearly tie.
         dim: Always 2, and not an option.
     """
@@ -114,13 +108,10 @@ class GoldsteinPrice(_TestFunction):
     """Scores −log f, for the Goldstein-Price function f, standardised.
 
     The square [−1, 1]² stands for f's domain [−2, 2]². All else is as in `SixHumpCamel`.
+    The other options are those of `Linear`.
 
     Attributes:
         n_arms: K.
-        fixed_arms: As in `Linear`.
-        subset_size: As in `Linear`.
-        n_ranked: As in `Linear`.
-        link: As in `Linear`.
         log: If false, the score is −f, standardised. The best arms then nearly tie.
         dim: Always 2, and not an option.
     """

@@ -9,10 +9,9 @@ import numpy as np
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Spec
-from jaxduel.core.matrices import Timeline, array_module
+from jaxduel.core.matrices import GAPS, Timeline, array_module
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import GAPS
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
 
 KINDS = ("bradley_terry", "condorcet")

@@ -1,4 +1,4 @@
-"""A preference matrix that jumps, and is fixed between jumps."""
+"""Preferences that jump at change points. A change point is the first round of the new phase."""
 
 import dataclasses
 from typing import Any
@@ -9,11 +9,13 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Spec
-from jaxduel.core.matrices import Timeline, preference_matrices
+from jaxduel.core.matrices import GAPS, Timeline, check_has_winner, preference_matrices
 from jaxduel.core.pytree import renamed_static, static
-from jaxduel.core.winners import GAPS, check_has_winner
-from jaxduel.envs import schedule
 from jaxduel.envs.matrix import MatrixEnvironment, MatrixState
+
+MAX_PHASES = 100_000  # for `n_phases`; a user's own list of matrices may be longer
+# Up to this many phases, comparing with every change point is faster than a binary search.
+_MAX_COMPARED = 256
 
 
 class Switching(MatrixEnvironment):
@@ -43,7 +45,7 @@ class Switching(MatrixEnvironment):
         object.__setattr__(self, "matrices", matrices)
         if self.change_points is not None:
             later = range(1, len(matrices))
-            rounds = schedule.rising_rounds(self.change_points, "change_points", "phase", later)
+            rounds = rising_rounds(self.change_points, "change_points", "phase", later)
             object.__setattr__(self, "change_points", rounds)
         if not checks.is_traced(matrices):
             for phase, p in enumerate(matrices):
@@ -52,19 +54,83 @@ class Switching(MatrixEnvironment):
 
     def spec(self, horizon: int) -> Spec:
         spec = Spec(self.matrices.shape[-1], horizon)
-        schedule.check_phases_fit(len(self.matrices), self.change_points, horizon)
+        check_phases_fit(len(self.matrices), self.change_points, horizon)
         return spec
 
     def _timeline(self, horizon: int) -> Timeline:
-        starts = schedule.phase_starts(len(self.matrices), self.change_points, horizon)
+        starts = phase_starts(len(self.matrices), self.change_points, horizon)
         return Timeline(starts, np.asarray(self.matrices, float).__getitem__)
 
     def _phase(self, state: MatrixState) -> jax.Array:
         horizon = int(state.spec.horizon)
-        return schedule.phase_at(state.t, len(self.matrices), self.change_points, horizon)
+        return phase_at(state.t, len(self.matrices), self.change_points, horizon)
 
     def _chance(self, state: MatrixState, first: Any, second: Any) -> jax.Array:
         return jnp.asarray(self.matrices, float)[self._phase(state), first, second]
 
     def _gap(self, state: MatrixState, arm: Any) -> jax.Array:
         return jnp.asarray(self._gaps, float)[self._phase(state), arm]
+
+
+def rising_rounds(values: Any, name: str, part: str, numbers: range) -> Any:
+    """A checked int32 copy of the rounds at which each `part` in `numbers` begins."""
+    if not checks.is_traced(values):
+        values = np.array(values, dtype=object, ndmin=1)
+    if values.shape != (len(numbers),):
+        raise ValueError(
+            f"{name} must list {len(numbers)} round(s) for {numbers.stop} {part}s, "
+            f"one for each {part}{' after the first' * numbers.start}; got shape {values.shape}"
+        )
+    if checks.is_traced(values):
+        return values
+    earliest = numbers.start
+    for number, value in zip(numbers, values, strict=True):
+        if isinstance(value, float | np.floating) and value.is_integer():
+            value = int(value)  # such as 1e6
+        label = f"the round of {part} {number} in {name}"
+        checks.check_integer(label, value, at_least=0, at_most=checks.MAX_HORIZON)
+        if value < earliest:
+            raise ValueError(
+                f"{name} must rise: {part} {number} is at round {value}, "
+                f"which is not after {part} {number - 1}, at round {earliest - 1}"
+            )
+        earliest = int(value) + 1
+    rounds = values.astype(np.int32)
+    rounds.flags.writeable = False
+    return rounds
+
+
+def check_phases_fit(n_phases: int, change_points: Any, horizon: int) -> None:
+    if change_points is None and n_phases > horizon:
+        raise ValueError(
+            f"{n_phases:,} phases are too many for horizon={horizon:,}: each needs a round"
+        )
+    if change_points is None or checks.is_traced(change_points):
+        return
+    phase = int(np.searchsorted(np.asarray(change_points), horizon)) + 1
+    if phase < n_phases:
+        raise ValueError(
+            f"phase {phase} would have no round: it begins at round {change_points[phase - 1]:,}, "
+            f"and horizon={horizon:,} ends with round {horizon - 1:,}"
+        )
+
+
+def phase_starts(n_phases: int, change_points: Any, horizon: int) -> np.ndarray:
+    """The first round of each phase, on the host. Without change points, phases are equal."""
+    if change_points is None:
+        length, n_longer = divmod(horizon, n_phases)  # the first phases are one round longer
+        phases = np.arange(n_phases)
+        return phases * length + np.minimum(phases, n_longer)
+    return np.append(0, change_points)
+
+
+def phase_at(t: jax.Array, n_phases: int, change_points: Any, horizon: int) -> jax.Array:
+    """The phase that round `t` is in, by the rule of `phase_starts`."""
+    if change_points is None:
+        # The simpler t * n_phases // horizon would overflow int32.
+        length, n_longer = divmod(horizon, n_phases)
+        rounds = jnp.asarray(t, jnp.int32)
+        among_longer = jax.lax.div(rounds, np.int32(length + 1))
+        return jnp.maximum(among_longer, jax.lax.div(rounds - n_longer, np.int32(length)))
+    method = "compare_all" if n_phases <= _MAX_COMPARED else "scan"
+    return jnp.searchsorted(jnp.asarray(change_points), t, side="right", method=method)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxduel.results import statistics
-from jaxduel.studies.claims import Claim
 from jaxduel.studies.panels import Panel, Regrets
+from jaxduel.studies.study import Claim
 
 HOLDS, CLOSE, FAILS = "holds", "too close to call", "fails"
 

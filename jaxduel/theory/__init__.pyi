@@ -15,8 +15,8 @@ from .constants import kappa as kappa
 from .constants import maxinp_constants as maxinp_constants
 from .constants import stad_constants as stad_constants
 from .constants import stad_plus_plus_constants as stad_plus_plus_constants
-from .matrices import satisfies_sst as satisfies_sst
-from .matrices import satisfies_sti as satisfies_sti
-from .matrices import von_neumann_winner as von_neumann_winner
 from .measures import nonstationarity as nonstationarity
+from .measures import satisfies_sst as satisfies_sst
+from .measures import satisfies_sti as satisfies_sti
+from .measures import von_neumann_winner as von_neumann_winner
 from .reduction import gumbel_reduction as gumbel_reduction

@@ -73,12 +73,7 @@ def stad_constants(
 ) -> Constants:
     """κ, η and t0 of Lemma 4 and Theorem 5 of Saha (2021), for Sta'D.
 
-    Args:
-        delta: As in `maxinp_constants`.
-        theta_norm: As in `maxinp_constants`.
-        min_eigenvalue: As in `maxinp_constants`.
-        c1: As in `maxinp_constants`.
-        c2: As in `maxinp_constants`.
+    The options are those of `maxinp_constants`.
     """
     dim, eigenvalue = _checked(spec, delta, min_eigenvalue, c1, c2)
     slope = kappa(theta_norm)
@@ -100,12 +95,7 @@ def stad_plus_plus_constants(
 
     Λ has log(3q/δ), as in Lemma 15. The theorem refers to Lemma 4's Λ, which has no q.
 
-    Args:
-        delta: As in `maxinp_constants`.
-        theta_norm: As in `maxinp_constants`.
-        min_eigenvalue: As in `maxinp_constants`.
-        c1: As in `maxinp_constants`.
-        c2: As in `maxinp_constants`.
+    The options are those of `maxinp_constants`.
     """
     delta = delta_per_arm(spec, delta)
     return stad_constants(

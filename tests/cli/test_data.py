@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.cli import choices, compute, data_flags
+from jaxduel.cli import compute, data_flags, run
 from jaxduel.cli.main import main
 from jaxduel.config.sweep_file import read_sweep
 from jaxduel.data.datasets import ComparisonData
@@ -101,15 +101,15 @@ def test_run_and_report_give_the_rule_and_the_identification(capsys, monkeypatch
     ],
 )
 def test_default_policies_suit_the_data(file, specs, making, expected):
-    envs = choices.environments(specs, [Path(file)], {}, making).values()
-    policies = choices.policies([], envs, 10, by_winner=bool(making))
+    envs = run.environments(specs, [Path(file)], {}, making).values()
+    policies = run.policies([], envs, 10, by_winner=bool(making))
     assert [type(policy).__name__ for policy in policies] == [*expected, "Uniform"]
 
 
 def test_a_horizon_shorter_than_the_pairs_gets_a_warning(recwarn):
-    envs = choices.environments([], [Path("log.csv")], {}, {"winner": "borda"})
+    envs = run.environments([], [Path("log.csv")], {}, {"winner": "borda"})
     for horizon in (5, 6):
-        choices.warn_of_short_horizon(envs, horizon)
+        run.warn_of_short_horizon(envs, horizon)
     (warning,) = recwarn
     assert "6 pairs of arms, too many to try in 5 rounds" in str(warning.message)
 

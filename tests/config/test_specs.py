@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxduel as jd
-from jaxduel.cli import choices
+from jaxduel.cli import run
 from jaxduel.config import catalogue
 from jaxduel.config.specs import parse_spec, whole_number
 
@@ -82,8 +82,8 @@ def matrix_file(tmp_path):
 
 
 def default_policies(specs, paths=()):
-    envs = choices.environments(specs, paths).values()
-    return [type(policy).__name__ for policy in choices.policies([], envs, 10)]
+    envs = run.environments(specs, paths).values()
+    return [type(policy).__name__ for policy in run.policies([], envs, 10)]
 
 
 def test_default_policies_suit_every_problem(matrix_file):
@@ -95,20 +95,20 @@ def test_default_policies_suit_every_problem(matrix_file):
 
 
 def test_the_default_problem_is_the_papers():
-    (env,) = choices.environments([], []).values()
+    (env,) = run.environments([], []).values()
     assert (env.n_arms, env.dim, env.theta_norm, env.fixed_arms) == (50, 10, 3, True)
 
 
 def test_files_take_options_and_give_labels(matrix_file, tmp_path):
     letor = tmp_path / "letor.txt"
     letor.write_text("".join(f"{i % 3} qid:{i // 4} 1:{i} 2:{i % 5}\n" for i in range(8)))
-    assert choices.environments(["queries:n_arms=3e0"], [letor])["letor.txt"].spec(1).n_arms == 3
-    envs = choices.environments(["matrix", "matrix:regret=weak", "matrix"], [matrix_file])
+    assert run.environments(["queries:n_arms=3e0"], [letor])["letor.txt"].spec(1).n_arms == 3
+    envs = run.environments(["matrix", "matrix:regret=weak", "matrix"], [matrix_file])
     assert list(envs) == ["three.txt", "three.txt (regret=weak)", "three.txt #2"]
     with pytest.raises(ValueError, match="data for --env matrix, not queries"):
-        choices.environments(["queries"], [matrix_file])
+        run.environments(["queries"], [matrix_file])
 
 
 def test_an_environment_from_a_file_takes_whole_floats(tmp_path):
     (path := tmp_path / "letor.txt").write_text("1 qid:1 1:0.5\n0 qid:1 1:0.25\n")
-    assert choices.environments(["queries:subset_size=3.0"], [path])["letor.txt"].subset_size == 3
+    assert run.environments(["queries:subset_size=3.0"], [path])["letor.txt"].subset_size == 3

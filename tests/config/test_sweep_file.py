@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxduel.config import description
+from jaxduel.config import recipe
 from jaxduel.config.sweep_file import read_sweep
 from tests.engine.small_sweep import TOML
 
@@ -23,7 +23,7 @@ def test_a_model_in_a_grid_goes_by_its_label():
     policies = read_sweep(Path("sweep.toml")).policies
     models = ["Logistic", "Logistic(exact=True)"]
     assert list(policies) == [f"Ours (model={model}, model.ridge=3)" for model in models]
-    assert [entry["grid"]["model"] for entry in description.entries(policies)] == models
+    assert [entry["grid"]["model"] for entry in recipe.entries(policies)] == models
     assert [(p.model.exact, p.model.ridge) for p in policies.values()] == [(False, 3), (True, 3)]
 
 

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxduel.core.checks import MAX_ARMS
-from jaxduel.core.matrices import preference_matrix
-from jaxduel.core.winners import check_has_winner, condorcet_gaps
+from jaxduel.core.matrices import check_has_winner, condorcet_gaps, preference_matrix
 
 P = [[0.5, 0.25, 1.0], [0.75, 0.5, 0.625], [0.0, 0.375, 0.5]]
 NAMED = pd.DataFrame(P, index=list("abc"), columns=list("abc"))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxduel as jd
-from jaxduel.cli import choices, compute
+from jaxduel.cli import compute, run
 from jaxduel.cli.main import main
 from jaxduel.config import catalogue
 from jaxduel.envs import (
@@ -117,7 +117,7 @@ def test_the_command_line(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(compute, "keep_compiled_programs", lambda: None)
     assert main(["list"]) == 0
     assert "win_probability=0.8" in capsys.readouterr().out
-    envs = choices.environments(["rotating_winner:n_phases=2", "randommatrix:kind=condorcet"], [])
+    envs = run.environments(["rotating_winner:n_phases=2", "randommatrix:kind=condorcet"], [])
     assert list(envs) == ["rotating_winner(n_phases=2)", "RandomMatrix(kind=condorcet)"]
     rotating, drawn = (uniform_regrets(env, 1000, n_runs=128).mean() for env in envs.values())
     assert rotating == pytest.approx(240, abs=1)
@@ -128,5 +128,5 @@ def test_files_are_phases_whose_arms_pair_by_name(tmp_path):
     paths = [tmp_path / "may.csv", tmp_path / "june.csv"]
     paths[0].write_text(",a,b\na,0.5,0.9\nb,0.1,0.5\n")
     paths[1].write_text(",b,a\nb,0.5,0.8\na,0.2,0.5\n")
-    (env,) = choices.environments(["switching:change_points=50"], paths).values()
+    (env,) = run.environments(["switching:change_points=50"], paths).values()
     assert env.matrices[:, 0, 1].tolist() == [0.9, 0.2] and env.change_points.tolist() == [50]

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxduel as jd
-from jaxduel.envs import Switching, schedule
+from jaxduel.envs import Switching, switching
 from tests.envs.playing import Scripted, play, random_arms, rankings, regrets, state_at
 from tests.reference import nonstationarity as reference
 
@@ -45,12 +45,12 @@ def test_regret_equals_the_references(kind):
 @given(st.integers(1, 10**9), st.integers(1, 3000))
 def test_equal_phases_differ_by_a_round_at_most(horizon, n_phases):
     n_phases = min(n_phases, horizon)
-    starts = schedule.phase_starts(n_phases, None, horizon)
+    starts = switching.phase_starts(n_phases, None, horizon)
     assert starts[0] == 0 and np.ptp(np.diff(starts, append=horizon)) <= 1
     edges = np.append(starts, horizon)
     phases = np.linspace(0, n_phases - 1, 8).astype(int)
     for rounds in (edges[phases], edges[phases + 1] - 1):
-        assert schedule.phase_at(rounds, n_phases, None, horizon).tolist() == phases.tolist()
+        assert switching.phase_at(rounds, n_phases, None, horizon).tolist() == phases.tolist()
 
 
 @pytest.mark.parametrize("n_phases", [3, 1500])

@@ -9,9 +9,8 @@ import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.data.datasets import ComparisonData
-from jaxduel.data.readers.cells import MAX_COUNT
 from jaxduel.data.readers.matrix_values import from_win_table
-from jaxduel.data.readers.text import Line, ReadOptions, lines_of, place, quoted, tidy
+from jaxduel.data.readers.text import MAX_COUNT, Line, ReadOptions, lines_of, place, quoted, tidy
 
 _SUFFIXES = (".soc", ".soi", ".toc", ".toi")
 MAX_PAIRS = 500_000_000  # the pairs that each line ranks, summed over the lines

@@ -11,7 +11,6 @@ import numpy as np
 
 from jaxduel.core.messages import Option, OptionError, OptionWarning, check_choice
 from jaxduel.data.datasets import ComparisonData
-from jaxduel.data.readers.cells import MAX_COUNT, counts, number, unclear_marks
 from jaxduel.data.readers.dates import read_dates
 from jaxduel.data.readers.log_columns import (
     ARM_WORDS,
@@ -26,7 +25,14 @@ from jaxduel.data.readers.log_columns import (
 )
 from jaxduel.data.readers.log_table import Column, Table, as_text, by_row
 from jaxduel.data.readers.names import Arms, find_arms
-from jaxduel.data.readers.text import ReadOptions, spelling
+from jaxduel.data.readers.text import (
+    MAX_COUNT,
+    ReadOptions,
+    counts,
+    number,
+    spelling,
+    unclear_marks,
+)
 
 _SCORE_ROLES = ("first_score", "second_score")
 _MEANINGS = ("first", "second", "tie", "name", "skip")

@@ -13,9 +13,19 @@ from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.matrices import ROUNDING, check_square
 from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.datasets import ComparisonData, MatrixData
-from jaxduel.data.readers.cells import Row, counts, find_separator, is_grouped, number, split_row
 from jaxduel.data.readers.matrix_values import as_counts, as_probabilities, holds_counts
-from jaxduel.data.readers.text import lines_of, place, quoted, spelling
+from jaxduel.data.readers.text import (
+    Row,
+    counts,
+    find_separator,
+    is_grouped,
+    lines_of,
+    number,
+    place,
+    quoted,
+    spelling,
+    split_row,
+)
 
 # Room for titles, a header, names and padding around the largest matrix.
 _MAX_LINES = MAX_ARMS + 100

@@ -14,9 +14,8 @@ import pandas as pd
 from jaxduel.core.matrices import CellNamer, check_square, symmetrised
 from jaxduel.core.messages import Option, OptionError, OptionWarning
 from jaxduel.data.datasets import ComparisonData, MatrixData
-from jaxduel.data.readers.cells import MAX_COUNT
 from jaxduel.data.readers.log_table import as_text
-from jaxduel.data.readers.text import opened, quoted, spelling
+from jaxduel.data.readers.text import MAX_COUNT, opened, quoted, spelling
 
 
 def holds_counts(source: str, values: np.ndarray, format: str | None) -> bool:

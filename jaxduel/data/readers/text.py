@@ -1,12 +1,16 @@
-"""What every reader starts from: the options of `read`, and a file as text or numbered lines."""
+"""What every reader starts from: the options of `read`, and a file as lines, cells and numbers."""
 
 import contextlib
+import csv
 import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from jaxduel.core.messages import Option, OptionError
 
@@ -15,6 +19,16 @@ MAX_BYTES = 512 * 2**20
 # A row that starts with a spreadsheet's error, such as #DIV/0!, is not a comment.
 _BLANK_OR_COMMENT = re.compile(r"\s*(?:$|#(?!N/A|[A-Z/0]+[!?]))")
 _INVISIBLE = str.maketrans("", "", "\u200b\u2060\ufeff")
+MAX_COUNT = 10**12
+
+# Where several fit, the first wins. A space stands for any run of white space.
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_NUMBER = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,4})?)\s*(%?)")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])\d{3}(?:\1\d{3})*")
+_GROUPED_WITH_DECIMALS = re.compile(rf"[-+]?{_GROUPED.pattern}(?:(?!\1)[.,]\d+)?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,][05]00")
+_SAMPLE_LINES = 30
+_SAMPLE_CHARACTERS = 1000
 
 
 class ReadOptions(NamedTuple):
@@ -88,3 +102,93 @@ def spelling(name: str) -> str:
 def tidy(name: str) -> str:
     """The name as it looks: single spaces, and accents joined to their letters."""
     return " ".join(unicodedata.normalize("NFC", name.translate(_INVISIBLE)).split())
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # stripped, and without blank cells at the end
+
+
+def number(cell: str) -> Decimal | None:
+    """The value, with its decimals as written, of 0.25, 0,25, 2.5e-1, 25% or 1 200,5."""
+    cell = cell.replace("−", "-")
+    match = _NUMBER.fullmatch(cell.replace(",", "."))
+    if not match and (grouped := _GROUPED_WITH_DECIMALS.fullmatch(cell)):
+        match = _NUMBER.fullmatch(cell.replace(grouped[1], "").replace(",", "."))
+    if not match:
+        return None
+    return Decimal(match[1]).scaleb(-2) if match[2] else Decimal(match[1])
+
+
+def is_grouped(cell: str) -> bool:
+    """Whether it is a whole number with marked thousands, and could not be a decimal."""
+    return bool(_GROUPED.fullmatch(cell)) and not _NUMBER.fullmatch(cell.replace(",", "."))
+
+
+def counts(cells: list[str]) -> np.ndarray:
+    """NaN for what is not a number, and for 1,000 or 1.500 if no cell shows what the mark means."""
+    unclear = {cell for cell in cells if _THOUSANDS_OR_DECIMALS.fullmatch(cell)}
+    others = set(cells) - unclear - {"0", ""}
+    if not others:
+        cells = ["" if cell in unclear else cell for cell in cells]
+    elif any(cell.isdecimal() or _GROUPED.fullmatch(cell) for cell in others):
+        cells = [re.sub(r"\D", "", cell) if _GROUPED.fullmatch(cell) else cell for cell in cells]
+    return np.array([np.nan if value is None else value for value in map(number, cells)], float)
+
+
+def unclear_marks(cells: list[str], mark: str) -> list[bool]:
+    """Which cells are like 1,234, if no cell shows that the mark is a decimal one."""
+    grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}")
+    decimal = re.compile(rf"[^{mark}]*[{mark}]\d+\s*%?")
+    if any(decimal.fullmatch(cell) and not grouped.fullmatch(cell) for cell in cells):
+        return []
+    return [bool(grouped.fullmatch(cell)) for cell in cells]
+
+
+def find_separator(lines: list[Line]) -> str:
+    """The separator under which most of the last lines are numbers, after at most a name."""
+    if _ends_a_blank_diagonal(lines):
+        return "\t"
+    sample = [line.text[:_SAMPLE_CHARACTERS] for line in lines[-_SAMPLE_LINES:]]
+
+    def fit(separator: str) -> tuple[bool, int]:
+        n_clean = n_numbers = 0
+        for text in sample:
+            cells = _split(text.strip(separator + " "), separator)
+            if len(text) == _SAMPLE_CHARACTERS:
+                cells = cells[:-1]
+            are_numbers = [number(cell) is not None for cell in cells]
+            n_clean += sum(are_numbers) >= 2 and all(are_numbers[1:])
+            n_numbers += sum(are_numbers)
+        return (True, n_clean) if n_clean else (False, n_numbers)
+
+    return max(_SEPARATORS, key=fit)
+
+
+def split_row(source: str, line: Line, separator: str) -> Row:
+    try:
+        cells = _split(line.text, separator)
+    except csv.Error as error:
+        raise ValueError(f"{place(source, line.number)}: {error}") from None
+    if cells and cells[-1].endswith("\n"):
+        raise ValueError(f"{place(source, line.number, len(cells))}: a quote is never closed")
+    return Row(line.number, cells)
+
+
+def _ends_a_blank_diagonal(lines: list[Line]) -> bool:
+    """Whether tabs mark a blank diagonal. Elsewhere, two tabs in a row only align the columns."""
+    if len(lines) < 2:
+        return False
+    above, last = (line.text.split("\t") for line in lines[-2:])
+    return len(above) == len(last) > 1 and above[-2] == last[-1] == "" and bool(above[-1])
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """A cell whose quote is still open at the end of the line ends in a newline."""
+    if separator == " ":
+        text = " ".join(text.split()).replace(" %", "%")
+    raw = next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
+    cells = [cell if cell.endswith("\n") else cell.strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

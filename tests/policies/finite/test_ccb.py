@@ -8,7 +8,7 @@ from scipy import stats
 
 import jaxduel as jd
 from jaxduel.core import random
-from jaxduel.core.winners import copeland_gaps
+from jaxduel.core.matrices import copeland_gaps
 from tests.policies.finite.runs import (
     ARITHMETIC,
     CERTAIN_9,

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import jaxduel as jd
-from jaxduel.core.winners import copeland_gaps
+from jaxduel.core.matrices import copeland_gaps
 from tests.policies.finite.runs import play, regret
 from tests.reference import double_ts as reference
 from tests.reference.matrices import arithmetic

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jaxduel as jd
-from jaxduel.core.winners import copeland_gaps
+from jaxduel.core.matrices import copeland_gaps
 from tests.policies.finite.runs import (
     ARITHMETIC,
     CERTAIN_9,
