@@ -118,17 +118,17 @@ def in_any_run(flag: jax.Array) -> jax.Array:
     Use it only to skip work that would change nothing. On a GPU it is always true: a tile is then
     too large to skip anything, and each test would wait for the device.
     """
-    return jax.lax.platform_dependent(_any_lane(flag), cpu=jnp.asarray, default=jnp.ones_like)
+    return jax.lax.platform_dependent(_any_run(flag), cpu=jnp.asarray, default=jnp.ones_like)
 
 
 @jax.custom_batching.custom_vmap
-def _any_lane(flag: jax.Array) -> jax.Array:
+def _any_run(flag: jax.Array) -> jax.Array:
     return flag
 
 
-@_any_lane.def_vmap
-def _any_of_lanes(size: int, is_batched: list[bool], flags: jax.Array) -> tuple[jax.Array, bool]:
-    return _any_lane(jnp.any(flags)), False
+@_any_run.def_vmap
+def _any_of_batch(size: int, is_batched: list[bool], flags: jax.Array) -> tuple[jax.Array, bool]:
+    return _any_run(jnp.any(flags)), False
 
 
 def factorise(function: Callable[[jax.Array], Any], matrix: jax.Array) -> Any:

@@ -63,9 +63,6 @@ def spread_points(n_points: int, dim: int) -> np.ndarray:
 
 def _spectrum(kernel: str, points: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Eigenvalues, eigenvectors, and the size below which an eigenvalue is rounding error."""
-    values, vectors = _eigh(KERNELS[kernel](jnp.minimum(squared_distances(points), _FAR)))
+    matrix = KERNELS[kernel](jnp.minimum(squared_distances(points), _FAR))
+    values, vectors = factorise(lambda one: tuple(jnp.linalg.eigh(one)), matrix)
     return values, vectors, 4 * jnp.finfo(values.dtype).eps * jnp.max(values)
-
-
-def _eigh(matrix: jax.Array) -> tuple[jax.Array, ...]:
-    return factorise(lambda one: tuple(jnp.linalg.eigh(one)), matrix)

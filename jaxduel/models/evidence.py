@@ -93,5 +93,4 @@ class WinCounts(NamedTuple):
         return Expansion(jnp.sum(matmul(loss, ones)) / 2, gradient, matmul(features, spread))
 
     def is_full(self, t: jax.Array) -> jax.Array:
-        """Always false."""
         return jnp.array(False)

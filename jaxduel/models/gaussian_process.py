@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import ArrayLike
 
 from jaxduel.core import checks
@@ -23,8 +22,6 @@ _N_INDUCING_BEYOND = 64
 
 
 class GaussianProcessState(NamedTuple):
-    """The state of `GaussianProcess`."""
-
     spec: Spec
     inducing: jax.Array | None  # [d, M] in lengthscales, on fresh arms
     # On fixed arms, their `[K, K]` kernel features. On fresh arms, the symmetric `[M, M]` matrix
@@ -78,7 +75,6 @@ class GaussianProcess(Model):
             object.__setattr__(self, "inducing_points", _checked_points(self.inducing_points))
 
     def init(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
-        """Starts from the prior."""
         return self._start(key, spec, self._logistic.init)
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
@@ -107,7 +103,6 @@ class GaussianProcess(Model):
         feedback: Feedback,
         weight: ArrayLike = 1,
     ) -> GaussianProcessState:
-        """Teaches the query to the logistic model on the kernel features."""
         state = self._with_basis(state, context)
         context = self._project_played(state, context, jnp.asarray(arms))
         logistic = self._logistic.update(state.logistic, context, arms, feedback, weight)
@@ -196,8 +191,7 @@ class GaussianProcess(Model):
 
 
 def _checked_points(points: Any) -> Any:
-    if not checks.is_traced(points):
-        points = np.array(points, float)
+    points = checks.float_array("inducing_points", points, "[M, d]")
     if points.ndim != 2 or not 1 <= len(points) <= checks.MAX_DIM:
         raise ValueError(
             f"inducing_points must have shape [M, d], with M from 1 to {checks.MAX_DIM:,}; "

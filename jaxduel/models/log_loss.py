@@ -67,8 +67,8 @@ def fit_logistic(
             included) and `converged`. With `ridge=0`, the last is false unless the minimum exists
             and is unique.
     """
-    x, y = _as_floats(x), _as_floats(y)
-    weights = np.ones(y.shape) if weights is None else _as_floats(weights)
+    x, y = checks.float_array("x", x, "[n, d]"), checks.float_array("y", y, "[n]")
+    weights = np.ones(y.shape) if weights is None else checks.float_array("weights", weights, "[n]")
     _check_examples(x, y, weights)
     checks.check_number("ridge", ridge, at_least=0)
     fit = _fit(*(jnp.asarray(value, float) for value in (x, y, weights, ridge)))
@@ -101,10 +101,6 @@ def _is_strictly_convex(hessian: jax.Array, spread: jax.Array) -> jax.Array:
     relative = hessian / jnp.sqrt(spread) / jnp.sqrt(spread)[:, None]
     floor = 16 * jnp.finfo(hessian.dtype).eps * jnp.eye(spread.size)
     return jnp.all(jnp.isfinite(jnp.linalg.cholesky(relative - floor)))
-
-
-def _as_floats(values: ArrayLike) -> np.ndarray | jax.Array:
-    return values if isinstance(values, jax.Array) else np.asarray(values, float)
 
 
 def _check_examples(

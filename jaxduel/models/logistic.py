@@ -37,8 +37,6 @@ class Fit(NamedTuple):
 
 
 class LogisticState(NamedTuple):
-    """The state of `Logistic`."""
-
     spec: Spec
     fit: Fit
     evidence: History | WinCounts

@@ -110,7 +110,6 @@ class FreshArmsLoss(NamedTuple):
     t: jax.Array
 
     def gradient(self, network: Network) -> Network:
-        """The gradient in all the weights."""
 
         def of_block(points: jax.Array, wins: jax.Array, losses: jax.Array) -> Network:
             def slopes(scores: jax.Array) -> jax.Array:
@@ -122,7 +121,6 @@ class FreshArmsLoss(NamedTuple):
         return self._total(of_block, jax.tree.map(jnp.zeros_like, network))
 
     def expand(self, layers: Layers, theta: jax.Array) -> Expansion:
-        """The loss to second order in θ, with the hidden layers held fixed."""
 
         def of_block(points: jax.Array, wins: jax.Array, losses: jax.Array) -> Expansion:
             differences = computed_once(_gaps(computed_once(embed(layers, points))))

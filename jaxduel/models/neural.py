@@ -32,8 +32,6 @@ class Fit(NamedTuple):
 
 
 class NeuralState(NamedTuple):
-    """The state of `Neural`."""
-
     spec: Spec
     initial: Layers
     fit: Fit

@@ -29,8 +29,8 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
     The paper's text was not at hand, so this follows two other implementations:
 
     - `CoLSTIM` in ucb.py of github.com/uclaml/VACDB, by Di et al. That has τ = 0, η = 2·√(d·ln T)
-      and C = η/2, and it *shares* the noise with probability p. Our default η was chosen as
-      `MaxPairUCB`'s was.
+      and C = η/2, and it *shares* the noise with probability p. Our default η was tuned in the
+      way that `MaxPairUCB` describes.
     - `colstim_select_pair` in the code of RCDP-UCB (Oh, "Robust Linear Dueling Bandits with
       Post-serving Context under Unknown Delays and Adversarial Corruptions", arXiv:2605.01752).
       τ, the meaning of p and the listing's line numbers come from there. Unlike Di et al. and
@@ -59,30 +59,23 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
         self, key: jax.Array, state: ModelState, context: Context
     ) -> tuple[ModelState, jax.Array]:
         """Lines 7 to 15 of the listing; `update` is line 17."""
-        tie_breaks, coin, uniforms = _random_draws(key, state.spec.n_arms)
+        tie_breaks = random.choice_keys(key, 2)
         scores = self.model.scores(state.model, context)
         norms = jnp.sqrt(self.model.squared_arm_widths(state.model, context))
-        noise = self._noise(coin, uniforms, state.spec, context)  # lines 7 to 13
+        noise = self._noise(key, state.spec, context)  # lines 7 to 13
         first = random.argmax(tie_breaks[0], scores + noise * norms)  # line 14
         widths = jnp.sqrt(self.model.squared_widths_from(state.model, context, first))
         second = random.argmax(tie_breaks[1], scores + self.eta * widths)  # line 15
         return state, self._unless_warming_up(key, state.spec, context, jnp.stack([first, second]))
 
-    def _noise(
-        self, coin: jax.Array, uniforms: jax.Array, spec: Spec, context: Context
-    ) -> jax.Array:
+    def _noise(self, key: jax.Array, spec: Spec, context: Context) -> jax.Array:
         """`[K]` ε: clipped Gumbel draws, independent with probability p and otherwise all equal."""
         dim = spec.dim or spec.n_arms
         c = dim * math.log(dim * spec.horizon) if self.independence is None else self.independence
         threshold = self.eta if self.threshold is None else self.threshold
+        # The first two draws are skipped, since they are made of the same bits as the tie-breaks.
+        draws = computed_once(random.uniform(key, (spec.n_arms + 3,)))[2:]
+        coin, uniforms = draws[-1], draws[:-1]
         independent = coin * jnp.sqrt(jnp.maximum(context.t + 1 - self._t0(spec), 1)) < c
         gumbels = -jnp.log(-jnp.log(jnp.where(independent, uniforms, uniforms[0])))
         return jnp.clip(gumbels, -threshold, threshold)
-
-
-def _random_draws(key: jax.Array, n_arms: int) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """A round's randomness: two tie-breaks, one uniform for the coin, and one for each arm."""
-    tie_breaks = random.choice_keys(key, 2)
-    # The first two uniforms are skipped, since they are made of the same bits as the tie-breaks.
-    uniforms = computed_once(random.uniform(key, (n_arms + 3,)))[2:]
-    return tie_breaks, uniforms[-1], uniforms[:-1]

@@ -34,7 +34,6 @@ class DuelingTS(OneModelPolicy):
     def select(
         self, key: jax.Array, state: ModelState, context: Context
     ) -> tuple[ModelState, jax.Array]:
-        """The best arm of a draw, and the arm whose chance of beating it varies most."""
         first = best_arm(self.model.sample(key, state.model, context))
         scores = self.model.scores(state.model, context)
         gap_variances = self.model.gap_variances(state.model, context, first)

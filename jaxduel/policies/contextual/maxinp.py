@@ -1,20 +1,17 @@
 """Maximum-Informative-Pair."""
 
-from typing import Any, Self
-
 import jax
 import jax.numpy as jnp
 
-from jaxduel.core.contract import Context, Model, Spec
+from jaxduel.core.contract import Context
 from jaxduel.core.kernels import max_over_rows
-from jaxduel.models.logistic import Logistic
 from jaxduel.policies.contextual import rules
-from jaxduel.theory.constants import maxinp_constants, policy_options
+from jaxduel.theory.constants import maxinp_constants
 
 _LARGEST_ETA = 1e18  # The theorems' η can be larger, and its square would overflow.
 
 
-class MaxInP(rules.ConfidenceRule, rules.OneModelPolicy):
+class MaxInP(rules.RuleWithTheorem, rules.OneModelPolicy):
     """Duels the most uncertain pair among the arms that could still be best.
 
     Algorithm 1 of Saha, "Optimal Algorithms for Stochastic Contextual Preference Bandits"
@@ -37,17 +34,7 @@ class MaxInP(rules.ConfidenceRule, rules.OneModelPolicy):
     """
 
     eta: float = 2.5
-
-    @classmethod
-    def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
-        """The policy with η and t0 of Theorem 3. Warns if t0 is not below the horizon.
-
-        Args:
-            spec: The problem, from `env.spec(horizon)`.
-            model: Where scores and widths come from.
-            **problem: The options of `theory.maxinp_constants`.
-        """
-        return cls(**policy_options(maxinp_constants(spec, **problem), spec), model=model)
+    _constants = maxinp_constants
 
     def select(
         self, key: jax.Array, state: rules.ModelState, context: Context
@@ -56,7 +43,8 @@ class MaxInP(rules.ConfidenceRule, rules.OneModelPolicy):
         scores = self.model.scores(state.model, context)  # line 5
         squared_widths = self.model.squared_widths(state.model, context)
         promising = promising_arms(scores, squared_widths, self.eta)  # line 6
-        pair = rules.widest_pair(squared_widths, promising)  # line 7
+        maxima = rules.row_maxima(squared_widths, promising)
+        pair = rules.widest_pair(maxima, lambda arm: squared_widths[arm])  # line 7
         return state, self._unless_warming_up(key, state.spec, context, pair)  # line 2
 
 

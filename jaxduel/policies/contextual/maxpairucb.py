@@ -36,7 +36,6 @@ class MaxPairUCB(rules.ConfidenceRule, rules.OneModelPolicy):
     def select(
         self, key: jax.Array, state: rules.ModelState, context: Context
     ) -> tuple[rules.ModelState, jax.Array]:
-        """The pair with the largest gᵢ + gⱼ + η·wᵢⱼ."""
         scores = self.model.scores(state.model, context)
         squared_widths = self.model.squared_widths(state.model, context)
         pair = rules.optimistic_pair(key, scores, squared_widths, self.eta)

@@ -1,7 +1,7 @@
 """What the selection rules share: their base classes, and their searches over pairs of arms."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +10,10 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once, first_argmax, max_over_rows
 from jaxduel.models.logistic import Logistic
+from jaxduel.theory.constants import Constants, policy_options
 
 
 class ModelState(NamedTuple):
-    """The state of a `OneModelPolicy`."""
-
     spec: Spec
     model: Any
 
@@ -34,7 +33,6 @@ class OneModelPolicy(Policy):
     def update(
         self, state: ModelState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> ModelState:
-        """Teaches the query to the model."""
         return state._replace(model=self._model.update(state.model, context, arms, feedback))
 
     def absorb(
@@ -77,15 +75,28 @@ class ConfidenceRule(Policy):
         return jnp.where(self._warming_up(spec, context), random_pair, pair)
 
 
+class RuleWithTheorem(ConfidenceRule):
+    """A rule of Saha (2021), whose regret bound prescribes η and t0."""
+
+    _constants: ClassVar[Callable[..., Constants]]
+
+    @classmethod
+    def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
+        """The policy with the η and t0 of its theorem. Warns if t0 is not below the horizon.
+
+        Args:
+            spec: The problem, from `env.spec(horizon)`.
+            model: Where scores and widths come from.
+            **problem: The options of the policy's function in `theory`: `maxinp_constants`,
+                `stad_constants` or `stad_plus_plus_constants`.
+        """
+        return cls(**policy_options(cls._constants(spec, **problem), spec), model=model)
+
+
 def best_arm(values: jax.Array, among: jax.Array | None = None) -> jax.Array:
     """The first arm with the largest value along the last axis, within a mask if one is given."""
     values = values if among is None else jnp.where(among, values, -jnp.inf)
     return jnp.argmax(values, axis=-1).astype(jnp.int32)
-
-
-def widest_pair(squared_widths: jax.Array, among: jax.Array) -> jax.Array:
-    """The pair of a mask with the largest width, lower index first. A lone arm comes twice."""
-    return widest_pair_by_rows(row_maxima(squared_widths, among), lambda arm: squared_widths[arm])
 
 
 def row_maxima(squared_widths: jax.Array, among: jax.Array) -> jax.Array:
@@ -94,8 +105,11 @@ def row_maxima(squared_widths: jax.Array, among: jax.Array) -> jax.Array:
     return computed_once(jnp.where(among, maxima, -1))
 
 
-def widest_pair_by_rows(maxima: jax.Array, row: Callable[[jax.Array], jax.Array]) -> jax.Array:
-    """`widest_pair`, from the `row_maxima` and a function that gives one arm's squared widths."""
+def widest_pair(maxima: jax.Array, row: Callable[[jax.Array], jax.Array]) -> jax.Array:
+    """The widest pair of a mask, lower index first. A lone arm comes twice.
+
+    It takes the mask's `row_maxima`, and a function that gives one arm's squared widths.
+    """
     first = first_argmax(maxima)
     second = best_arm(row(first), among=maxima >= 0)
     return jnp.stack([jnp.minimum(first, second), jnp.maximum(first, second)])

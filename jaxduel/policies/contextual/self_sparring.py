@@ -17,7 +17,7 @@ class SelfSparring(OneModelPolicy):
     """Fills each of the q slots by its own Thompson draw from one shared posterior.
 
     From Sui, Zhuang, Burdick and Yue, "Multi-dueling Bandits with Dependent Arms" (UAI 2017), as
-    Saha (2021) runs it; the former's listing was not at hand. Without a model, each arm has an
+    Saha (2021) runs it; their own listing was not at hand. Without a model, each arm has an
     independent Beta(1, 1) prior, to which a duel adds the learning rate as a success or a failure.
     Those posteriors know arms only by index, so they learn nothing on fresh arms. With a
     `GaussianProcess` it is the kernelised version. Slots that draw the same arm do not duel.
@@ -44,7 +44,6 @@ class SelfSparring(OneModelPolicy):
     def select(
         self, key: jax.Array, state: ModelState, context: Context
     ) -> tuple[ModelState, jax.Array]:
-        """For each slot, the best arm of an independent draw from the posterior."""
         slot_keys = random.fold_in(key, jnp.arange(state.spec.subset_size))
         draws = jax.vmap(lambda k: self._model.sample(k, state.model, context))(slot_keys)
         return state, best_arm(draws)

@@ -2,53 +2,38 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Model, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.pytree import static
-from jaxduel.models.logistic import Logistic
 from jaxduel.policies.contextual import rules
 from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
-from jaxduel.theory.constants import policy_options, stad_constants
+from jaxduel.theory.constants import stad_constants
 
 
 class StagesState(NamedTuple):
-    """The state of Sta'D and Sta'D++."""
-
     spec: Spec
     models: Any  # one model state for each stage, stacked
     stage: jax.Array  # where the last query was chosen, from 1; 0 in the first t0 rounds
     exploiting: jax.Array  # whether the test of line 11 held there
 
 
-class Stage(NamedTuple):
-    """What the stage that chooses the query knows."""
-
-    survivors: jax.Array  # bool[K], the set Gˢ
-    scores: jax.Array  # [K] g
-    widths_from: Callable[[jax.Array], jax.Array]  # an arm's `[K]` p
-    widest_pair: jax.Array  # int32[2], among the survivors
-    accuracy: jax.Array  # 2⁻ˢ
-    exploiting: jax.Array
-
-
-class _Visit(NamedTuple):
+class Visit(NamedTuple):
     """The result of one pass through lines 8 to 21."""
 
-    stage: jax.Array
-    survivors: jax.Array
+    stage: jax.Array  # s
+    survivors: jax.Array  # bool[K], the set Gˢ
     row_maxima: jax.Array  # [K], of the survivors' squared widths
     exploiting: jax.Array
     found: jax.Array  # whether this stage chooses the query
 
 
-class StagewiseRule(rules.ConfidenceRule):
+class StagewiseRule(rules.RuleWithTheorem):
     """All of the listing but the choice of the query, which is where Sta'D and Sta'D++ differ."""
 
     _: dataclasses.KW_ONLY
@@ -70,10 +55,10 @@ class StagewiseRule(rules.ConfidenceRule):
         spec = state.spec
         models = StageModels(self.model, state.models, spec, context)
         no, all_arms = jnp.array(False), jnp.ones(spec.n_arms, bool)
-        start = _Visit(jnp.int32(0), all_arms, jnp.zeros(spec.n_arms), no, no)  # line 6
+        start = Visit(jnp.int32(0), all_arms, jnp.zeros(spec.n_arms), no, no)  # line 6
         visit = partial(self._visit, spec, models)
         last = models.repeat_until_found(visit, start, n_stages(spec))  # lines 7 to 22
-        query = self._query(spec, self._stage(models, last))
+        query = self._query(spec, models, last)
 
         warming_up = self._warming_up(spec, context)  # line 2
         arms = jnp.where(warming_up, self._random_query(key, spec), query)
@@ -81,7 +66,7 @@ class StagewiseRule(rules.ConfidenceRule):
         stage = jnp.where(warming_up, 0, last.stage)
         return state._replace(stage=stage, exploiting=exploiting), arms
 
-    def _visit(self, spec: Spec, models: StageModels, s: Any, previous: _Visit) -> _Visit:
+    def _visit(self, spec: Spec, models: StageModels, s: Any, previous: Visit) -> Visit:
         scores, accuracy = models.scores(s), 1 / (1 << s)  # lines 8 to 10
         maxima = rules.row_maxima(models.squared_widths(s), previous.survivors)
         largest_p = self.eta * jnp.sqrt(jnp.max(maxima))
@@ -89,22 +74,11 @@ class StagewiseRule(rules.ConfidenceRule):
         found = exploiting | (largest_p > accuracy)  # or else the test of line 15 holds
         best_score = jnp.max(jnp.where(previous.survivors, scores, -jnp.inf))
         stays = found | (scores + accuracy >= best_score)  # lines 16 and 17
-        return _Visit(jnp.int32(s), previous.survivors & stays, maxima, exploiting, found)
-
-    def _stage(self, models: StageModels, last: _Visit) -> Stage:
-        squared_widths_from = partial(models.squared_widths_from, last.stage)
-        return Stage(
-            survivors=last.survivors,
-            widest_pair=rules.widest_pair_by_rows(last.row_maxima, squared_widths_from),
-            scores=models.scores(last.stage),
-            widths_from=lambda arm: self.eta * jnp.sqrt(squared_widths_from(arm)),
-            accuracy=1 / (1 << last.stage),
-            exploiting=last.exploiting,
-        )
+        return Visit(jnp.int32(s), previous.survivors & stays, maxima, exploiting, found)
 
     @abc.abstractmethod
-    def _query(self, spec: Spec, stage: Stage) -> jax.Array:
-        """The arms that this stage plays."""
+    def _query(self, spec: Spec, models: StageModels, last: Visit) -> jax.Array:
+        """The arms that the last stage visited plays."""
 
     def _random_query(self, key: jax.Array, spec: Spec) -> jax.Array:
         """Two different uniform arms. The second also fills any further slots."""
@@ -179,23 +153,18 @@ class StaD(StagewiseRule):
             but it is not the paper's algorithm, and the theorem does not cover it.
     """
 
-    @classmethod
-    def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
-        """The policy with η and t0 of Theorem 5. Warns if t0 is not below the horizon.
-
-        Args:
-            spec: The problem, from `env.spec(horizon)`.
-            model: Where each stage's scores and widths come from.
-            **problem: The options of `theory.stad_constants`.
-        """
-        return cls(**policy_options(stad_constants(spec, **problem), spec), model=model)
+    _constants = stad_constants
 
     def init(self, key: jax.Array, spec: Spec) -> StagesState:
         """Starts one model for each stage. Refuses queries of more than two arms."""
         require_duels(self, spec)
         return super().init(key, spec)
 
-    def _query(self, spec: Spec, stage: Stage) -> jax.Array:
-        a = rules.best_arm(stage.scores, among=stage.survivors)  # line 12
-        b = rules.best_arm(stage.scores + stage.widths_from(a), among=stage.survivors)  # line 13
-        return jnp.where(stage.exploiting, jnp.stack([a, b]), stage.widest_pair)  # lines 14 and 19
+    def _query(self, spec: Spec, models: StageModels, last: Visit) -> jax.Array:
+        scores = models.scores(last.stage)
+        squared_widths_from = partial(models.squared_widths_from, last.stage)
+        a = rules.best_arm(scores, among=last.survivors)  # line 12
+        p = self.eta * jnp.sqrt(squared_widths_from(a))
+        b = rules.best_arm(scores + p, among=last.survivors)  # line 13
+        widest = rules.widest_pair(last.row_maxima, squared_widths_from)
+        return jnp.where(last.exploiting, jnp.stack([a, b]), widest)  # lines 14 and 19

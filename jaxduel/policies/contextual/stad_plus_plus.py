@@ -1,18 +1,19 @@
 """Sta'D for subsets. Line numbers are those of Algorithm 4 in Saha (2021)."""
 
 import dataclasses
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Model, Spec
+from jaxduel.core.contract import Spec
 from jaxduel.core.pytree import static
-from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.rules import best_arm
-from jaxduel.policies.contextual.stad import Stage, StagewiseRule
-from jaxduel.theory.constants import policy_options, stad_plus_plus_constants
+from jaxduel.policies.contextual.rules import best_arm, widest_pair
+from jaxduel.policies.contextual.stad import StagewiseRule, Visit
+from jaxduel.policies.contextual.stages import StageModels
+from jaxduel.theory.constants import stad_plus_plus_constants
 
 
 class StaDPlusPlus(StagewiseRule):
@@ -22,7 +23,8 @@ class StaDPlusPlus(StagewiseRule):
     (NeurIPS 2021), which assumes linear scores and Plackett-Luce feedback. To exploit, it starts
     from the best-scored survivor, and adds the survivor b with the highest min over chosen a of
     g(b) + p(b, a), until there are q or none is left. As in the listing, the first t0 queries are
-    pairs. It shares the departures of `StaD`, and has two more:
+    pairs. `from_theory` gives the η and t0 of Theorem 12. It shares the departures of `StaD`, and
+    has two more:
 
     - Line 23 explores with any subset whose widths p all exceed 2⁻ˢ. It starts from the widest
       pair, and adds the survivor farthest from those chosen, for as long as that holds.
@@ -40,38 +42,30 @@ class StaDPlusPlus(StagewiseRule):
 
     _: dataclasses.KW_ONLY
     exact_size: bool = static(False)
+    _constants = stad_plus_plus_constants
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.check_flag("exact_size", self.exact_size)
 
-    @classmethod
-    def from_theory(cls, spec: Spec, *, model: Model = Logistic(), **problem: Any) -> Self:
-        """The policy with η and t0 of Theorem 12. Warns if t0 is not below the horizon.
-
-        Args:
-            spec: The problem, from `env.spec(horizon)`.
-            model: Where each stage's scores and widths come from.
-            **problem: The options of `theory.stad_plus_plus_constants`.
-        """
-        return cls(**policy_options(stad_plus_plus_constants(spec, **problem), spec), model=model)
-
-    def _query(self, spec: Spec, stage: Stage) -> jax.Array:
+    def _query(self, spec: Spec, models: StageModels, last: Visit) -> jax.Array:
         """Lines 12 to 17 if the stage exploits, and line 23 if it explores."""
-        all_arms = jnp.arange(spec.n_arms)
-        leader = best_arm(stage.scores, among=stage.survivors)  # line 12
-        first = jnp.where(stage.exploiting, leader, stage.widest_pair[0])
+        scores, accuracy = models.scores(last.stage), 1 / (1 << last.stage)
+        squared_widths_from = partial(models.squared_widths_from, last.stage)
+        leader = best_arm(scores, among=last.survivors)  # line 12
+        widest = widest_pair(last.row_maxima, squared_widths_from)
+        first = jnp.where(last.exploiting, leader, widest[0])
 
         def add_arm(carry: Any, _: None) -> tuple[Any, jax.Array]:
             latest, unchosen, min_p = carry  # `min_p[b]` is the least p(b, a) over the chosen a
-            unchosen &= all_arms != latest
-            min_p = jnp.minimum(min_p, stage.widths_from(latest))
-            remaining = unchosen & stage.survivors
-            eligible = remaining & (stage.exploiting | (min_p > stage.accuracy))  # line 23
-            priority = jnp.where(stage.exploiting, stage.scores + min_p, min_p)  # line 14
+            unchosen &= jnp.arange(spec.n_arms) != latest
+            min_p = jnp.minimum(min_p, self.eta * jnp.sqrt(squared_widths_from(latest)))
+            remaining = unchosen & last.survivors
+            eligible = remaining & (last.exploiting | (min_p > accuracy))  # line 23
+            priority = jnp.where(last.exploiting, scores + min_p, min_p)  # line 14
             filler = latest  # Repeating an arm leaves the slot empty, as line 16 does.
             if self.exact_size:
-                filler = best_arm(stage.scores, jnp.where(jnp.any(remaining), remaining, unchosen))
+                filler = best_arm(scores, jnp.where(jnp.any(remaining), remaining, unchosen))
             arm = jnp.where(jnp.any(eligible), best_arm(priority, among=eligible), filler)
             return (arm, unchosen, min_p), arm
 

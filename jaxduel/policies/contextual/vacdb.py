@@ -119,7 +119,10 @@ class VACDB(Policy):
         radii = self._radii(state, context)
         last = _eliminate(state.spec, models, radii)
         scores, squared_widths = models.scores(last.layer), models.squared_widths(last.layer)
-        arms = _pair(key, last, scores, squared_widths, radii[last.layer - 1])
+        # One search serves both cases: where every score is 0, the optimistic pair is the widest.
+        pair_scores = jnp.where(last.survivors, last.exploiting * scores, -jnp.inf)
+        radius = jnp.where(last.exploiting, radii[last.layer - 1], 1)
+        arms = optimistic_pair(key, pair_scores, squared_widths, radius)
         squared_weight = _powers_of_four(state)[last.layer - 1] ** -2 / squared_widths[*arms]
         return state._replace(
             layer=last.layer,
@@ -182,15 +185,6 @@ def _eliminate(spec: Spec, models: StageModels, radii: jax.Array) -> _Visit:
 
     no, all_arms, zero = jnp.array(False), jnp.ones(spec.n_arms, bool), jnp.int32(0)
     return models.repeat_until_found(visit, _Visit(zero, all_arms, zero, no, no), n_layers)
-
-
-def _pair(
-    key: jax.Array, last: _Visit, scores: jax.Array, squared_widths: jax.Array, radius: jax.Array
-) -> jax.Array:
-    """The most optimistic pair of survivors in case 1, and the widest in case 3."""
-    # One search serves both: where every score is 0, the most optimistic pair is the widest.
-    scores = jnp.where(last.survivors, last.exploiting * scores, -jnp.inf)
-    return optimistic_pair(key, scores, squared_widths, jnp.where(last.exploiting, radius, 1))
 
 
 def _powers_of_four(state: VACDBState) -> jax.Array:

@@ -54,10 +54,11 @@ class BeatTheMean(Policy):
     `record=` can keep `"active"`, the mask of the arms that are left.
 
     This is the online form from Yue and Joachims, "Beat the Mean Bandit" (ICML 2011), of which
-    only the opening was read. It follows `Alg_BTM.cpp` in github.com/HuasenWu/DuelingBandits.
-    `btm_online` in github.com/stephen-huan/dueling-bandit differs in that both arms record a duel.
-    In `policy_btm.hpp` of github.com/jkomiyama/duelingbanditlib no arm draws itself, γ is 1.2 and
-    the scale 1.
+    only the opening was read. It follows `Alg_BTM.cpp` in github.com/HuasenWu/DuelingBandits, but
+    drops an arm on < where that code has ≤, and one duel sooner. `btm_online` in
+    github.com/stephen-huan/dueling-bandit differs in that both arms record a duel. In
+    `policy_btm.hpp` of github.com/jkomiyama/duelingbanditlib no arm draws itself, γ is 1.2 and the
+    scale 1.
 
     Attributes:
         gamma: γ, how far transitivity may fail: for the best arm w, and j better than k,
@@ -90,7 +91,10 @@ class BeatTheMean(Policy):
         margins = state.margins
         worst = random.argmax(worst_key, jnp.where(state.active, -margins, -1))
         gap = jnp.max(jnp.where(state.active, margins, -1)) - margins[worst]
-        state = state.without(worst, is_due=gap > 2 * self._radius(state))
+        # c is infinite until every active arm has a duel, so that none is dropped before.
+        log_confidence = math.log(2 * state.spec.horizon * state.spec.n_arms)
+        radius = self.radius_scale * self.gamma**2 * jnp.sqrt(log_confidence / state.fewest_duels)
+        state = state.without(worst, is_due=gap > 2 * radius)
         # The arm with the fewest duels meets the mean arm, which is a uniform active arm.
         arm = random.member(arm_key, state.active & (state.duels == state.fewest_duels))
         return state, jnp.stack([arm, random.member(opponent_key, state.active)])
@@ -116,8 +120,3 @@ class BeatTheMean(Policy):
 
     def diagnostics(self, state: BeatTheMeanState) -> dict[str, jax.Array]:
         return {"active": state.active}
-
-    def _radius(self, state: BeatTheMeanState) -> jax.Array:
-        """c. It is infinite until every active arm has a duel, so that none is dropped before."""
-        log_confidence = math.log(2 * state.spec.horizon * state.spec.n_arms)
-        return self.radius_scale * self.gamma**2 * jnp.sqrt(log_confidence / state.fewest_duels)

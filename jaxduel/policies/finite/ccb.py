@@ -43,20 +43,8 @@ class Sets(NamedTuple):
     open_totals: jax.Array  # int32[K], how many open pairs the arms up to each i have
     expiry: jax.Array  # the α·ln t from which the sets must be revised
 
-    def revised(self, key: jax.Array, bounds: Bounds) -> "Sets":
-        return when(bounds.level >= self.expiry, _revise, self, key, bounds)
-
     def expired_if(self, is_due: jax.Array | bool) -> Self:
         return self._replace(expiry=jnp.where(is_due, _EXPIRED, self.expiry))
-
-    @property
-    def n_open_pairs(self) -> jax.Array:
-        return self.open_totals[-1]
-
-    def draw_open_arm(self, key: jax.Array) -> jax.Array:
-        """The arm i of a uniform open pair."""
-        pair = (key % jnp.maximum(self.n_open_pairs, 1).astype(jnp.uint32)).astype(jnp.int32)
-        return jnp.sum(self.open_totals <= pair, dtype=jnp.int32)
 
 
 class CCBState(NamedTuple):
@@ -85,7 +73,8 @@ class CCB(CountingPolicy):
     The algorithm is that of Zoghi, Karnin, Whiteson and de Rijke, "Copeland Dueling Bandits"
     (NeurIPS 2015), as read from `Alg_CCB.cpp` in github.com/HuasenWu/DuelingBandits, not from the
     paper. Unlike that code, it settles equal bounds at random and gives an unplayed pair u_ij = 2,
-    as `RUCB` does. A tied duel is half a win for each arm.
+    as `RUCB` does, and its pessimistic score counts l_ij > ½ where that code has ≥. A tied duel is
+    half a win for each arm.
 
     Attributes:
         alpha: α, the weight of exploration. The regret bound needs more than ½.
@@ -108,13 +97,23 @@ class CCB(CountingPolicy):
     ) -> tuple[CCBState, jax.Array]:
         check_coin, best_coin, shortlist_coin, first_key, second_key = random.choice_keys(key, 5)
         bounds = Bounds.in_round(context, state.counts, self.alpha)
-        sets = state.sets.revised(key, bounds)
-        # One time in four it checks an open pair. Otherwise the champion meets its challenger.
-        is_check = random.one_in(check_coin, 4) & (sets.n_open_pairs > 0)
-        champion = _draw_champion(best_coin, first_key, sets)
-        first = jnp.where(is_check, sets.draw_open_arm(first_key), champion)
-        shortlist = sets.hypotheses.shortlists[first] & bounds.undecided(first)
-        challengers = _challenger_bounds(shortlist_coin, bounds, first, shortlist)
+        sets = when(bounds.level >= state.sets.expiry, _revise, state.sets, key, bounds)
+
+        # One time in four it checks a uniform open pair. Otherwise the first arm is the champion.
+        n_open = sets.open_totals[-1]
+        is_check = random.one_in(check_coin, 4) & (n_open > 0)
+        open_pair = (first_key % jnp.maximum(n_open, 1).astype(jnp.uint32)).astype(jnp.int32)
+        checked = jnp.sum(sets.open_totals <= open_pair, dtype=jnp.int32)
+        favoured = sets.candidates & sets.hypotheses.best & ~random.one_in(best_coin, 3)
+        champion = random.member(first_key, jnp.where(favoured, 2, sets.candidates))
+        first = jnp.where(is_check, checked, champion)
+
+        # A check draws the second arm from the shortlist. A champion meets its challenger.
+        undecided = bounds.undecided(first)
+        shortlist = sets.hypotheses.shortlists[first] & undecided
+        is_shortlisted = random.one_in(shortlist_coin, 2) & jnp.any(shortlist)
+        allowed = jnp.where(is_shortlisted, shortlist, undecided)
+        challengers = jnp.where(allowed, bounds.upper_against(first), -jnp.inf)
         second = random.argmax(second_key, jnp.where(is_check, shortlist, challengers))
         return state._replace(sets=sets), jnp.stack([first, second])
 
@@ -129,23 +128,7 @@ class CCB(CountingPolicy):
     def absorb(
         self, state: CCBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> CCBState:
-        """Learns from a duel that it did not choose."""
         return CCBState(state.counts.add(arms, feedback), state.sets.expired_if(True))
-
-
-def _draw_champion(coin: jax.Array, key: jax.Array, sets: Sets) -> jax.Array:
-    """Uniform in C, or, two times in three, in B ∩ C if that has an arm."""
-    favoured = sets.candidates & sets.hypotheses.best & ~random.one_in(coin, 3)
-    return random.member(key, jnp.where(favoured, 2, sets.candidates))
-
-
-def _challenger_bounds(
-    coin: jax.Array, bounds: Bounds, champion: jax.Array, shortlist: jax.Array
-) -> jax.Array:
-    """`[K]` the bounds of the arms that may challenge: the undecided, or on heads the shortlist."""
-    is_shortlisted = random.one_in(coin, 2) & jnp.any(shortlist)
-    allowed = jnp.where(is_shortlisted, shortlist, bounds.undecided(champion))
-    return jnp.where(allowed, bounds.upper_against(champion), -jnp.inf)
 
 
 def _revise(sets: Sets, key: jax.Array, bounds: Bounds) -> Sets:

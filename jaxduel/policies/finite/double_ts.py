@@ -28,10 +28,6 @@ class DoubleTSState(NamedTuple):
     coins: PairCoins
     critical_levels: jax.Array  # [K, K], kept so that a round need not work out K² bounds
 
-    def may_beat(self, bounds: Bounds) -> jax.Array:
-        """`bool[K, K]` whether u_ij ≥ ½."""
-        return self.critical_levels >= -bounds.level
-
 
 class DoubleTS(CountingPolicy):
     """Picks both arms of a duel by draws from the Beta posteriors of the pairs.
@@ -83,17 +79,20 @@ class DoubleTS(CountingPolicy):
         shared_key, first_key, second_key = random.fold_in(key, jnp.arange(3))
         toss_key, tie_key = random.choice_keys(shared_key, 2)
         bounds = Bounds.in_round(context, state.counts, self.alpha)
+        may_beat = state.critical_levels >= -bounds.level  # u_ij ≥ ½
         # The first arm is the candidate that beats most arms in a draw from every posterior.
         if self.plus:
             margins = _draw_margins(first_key, state.counts)
-            standings = _standings(state.may_beat(bounds), beats=margins > 0)
+            standings = _standings(may_beat, beats=margins > 0)
             first = _cheapest_to_confirm(tie_key, standings == jnp.max(standings), margins)
         else:
-            standings = _standings(state.may_beat(bounds), beats=state.coins.toss(toss_key))
+            standings = _standings(may_beat, beats=state.coins.toss(toss_key))
             first = random.argmax(tie_key, standings)
         # The second has the best fresh draw against it, among the arms with l_j,first ≤ ½.
-        draws = _draw_against(second_key, state.counts, first)
-        second = jnp.argmax(jnp.where(bounds.may_beat(first), draws, -1))
+        duels, lead = state.counts.rows(first)
+        draws = draw_posterior(second_key, duels, -lead)
+        draws = jnp.where(jnp.arange(duels.size) == first, 0.5, draws)
+        second = jnp.argmax(jnp.where(critical_level(duels, lead) >= -bounds.level, draws, -1))
         return state, jnp.stack([first, second], dtype=jnp.int32)
 
     def update(
@@ -109,12 +108,6 @@ def _standings(may_beat: jax.Array, beats: jax.Array) -> jax.Array:
     # A sure loss costs more than all wins earn. Counting down from 0 keeps the best values exact.
     penalties = len(beats) * (may_beat.astype(float) - 1)
     return summed(computed_once(penalties + beats))
-
-
-def _draw_against(key: jax.Array, counts: PairCounts, arm: jax.Array) -> jax.Array:
-    """`[K]` a draw of θ_j,arm, which is ½ for the arm itself."""
-    duels, lead = counts.rows(arm)
-    return jnp.where(jnp.arange(duels.size) == arm, 0.5, draw_posterior(key, duels, -lead))
 
 
 def _draw_margins(key: jax.Array, counts: PairCounts) -> jax.Array:

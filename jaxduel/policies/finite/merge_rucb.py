@@ -93,7 +93,9 @@ class MergeRUCB(Policy):
         self, key: jax.Array, state: MergeRUCBState, context: Context
     ) -> tuple[MergeRUCBState, jax.Array]:
         champion_key, challenger_key = random.choice_keys(key, 2)
-        batch = _next_batch(state.batches.sizes, state.turn)
+        # The next batch, going round from `turn`, with at least two arms, or else the last arm's.
+        is_ahead = jnp.arange(state.batches.sizes.size) >= state.turn
+        batch = jnp.argmax(2 * jnp.minimum(state.batches.sizes, 2) + is_ahead).astype(jnp.int32)
         members = state.batches.of_arm == batch
         champion = random.member(champion_key, members)
         upper = self._bounds(state, context.t).upper_against(champion)
@@ -138,12 +140,6 @@ class MergeRUCB(Policy):
         has_small = jnp.any((batches.sizes > 0) & (2 * batches.sizes <= self.batch_size))
         batches = when(has_small, lambda old: _paired(old, self.batch_size), batches)
         return batches._replace(stage=batches.stage + 1)
-
-
-def _next_batch(sizes: jax.Array, turn: jax.Array) -> jax.Array:
-    """The next batch, going round from `turn`, with at least two arms, or else the last arm's."""
-    is_ahead = jnp.arange(sizes.size) >= turn
-    return jnp.argmax(2 * jnp.minimum(sizes, 2) + is_ahead).astype(jnp.int32)
 
 
 def _paired(batches: Batches, batch_size: int) -> Batches:

@@ -116,10 +116,6 @@ class Bounds(NamedTuple):
         upper = jnp.where(duels == 0, jnp.inf if unplayed is None else unplayed - 0.5, upper)
         return jnp.where(jnp.arange(duels.size) == arm, -jnp.finfo(upper.dtype).tiny, upper)
 
-    def may_beat(self, arm: jax.Array) -> jax.Array:
-        """`bool[K]` whether u_arm,j ≥ ½, which is the same as l_j,arm ≤ ½."""
-        return critical_level(*self.counts.rows(arm)) >= -self.level
-
     def undecided(self, rows: jax.Array) -> jax.Array:
         """Whether l_ij ≤ ½ ≤ u_ij, for the arms i in `rows` against every arm j."""
         return jnp.abs(critical_level(*self.counts.rows(rows))) <= self.level

@@ -62,8 +62,12 @@ class RCS(CountingPolicy):
         self, key: jax.Array, state: RCSState, context: Context
     ) -> tuple[RCSState, jax.Array]:
         tournament_key, fallback_key, challenger_key = random.choice_keys(key, 3)
-        has_winner, winner = _play_tournament(tournament_key, state.tournament_chances)
-        champion = jnp.where(has_winner, winner, _rarest(fallback_key, state.times_champion))
+        # `winner` is K if no arm wins all its matches.
+        uniform = (tournament_key >> 8).astype(float) * 2.0**-24
+        winner = jnp.sum(jnp.cumsum(state.tournament_chances) <= uniform, dtype=jnp.int32)
+        # The least count is taken off, so that the smallest ones stay exact as floats.
+        rarest = random.argmax(fallback_key, jnp.min(state.times_champion) - state.times_champion)
+        champion = jnp.where(winner < state.times_champion.size, winner, rarest)
         bounds = Bounds.in_round(context, state.counts, self.alpha)
         challenger = random.argmax(challenger_key, bounds.upper_against(champion))
         times_champion = state.times_champion + (jnp.arange(state.times_champion.size) == champion)
@@ -74,23 +78,7 @@ class RCS(CountingPolicy):
     ) -> RCSState:
         counts = state.counts.add(arms, feedback)
         coins = state.coins.refreshed(counts, arms)
-        chances = state.tournament_chances.at[arms].set(_tournament_chances(coins, arms))
+        # In Π_j P(θ_ij > ½), the 2 cancels an arm's even match against itself.
+        products = 2 * jnp.prod(computed_once(coins.chances(arms)), axis=1)
+        chances = state.tournament_chances.at[arms].set(products)
         return state._replace(counts=counts, coins=coins, tournament_chances=chances)
-
-
-def _play_tournament(key: jax.Array, chances: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Whether an arm wins all its sampled matches, and which."""
-    uniform = (key >> 8).astype(float) * 2.0**-24
-    winner = jnp.sum(jnp.cumsum(chances) <= uniform, dtype=jnp.int32)
-    return winner < chances.size, winner
-
-
-def _rarest(key: jax.Array, times_champion: jax.Array) -> jax.Array:
-    """An arm that has been champion least often."""
-    # The least count is taken off, so that the smallest ones stay exact as floats.
-    return random.argmax(key, -(times_champion - jnp.min(times_champion)))
-
-
-def _tournament_chances(coins: PairCoins, arms: jax.Array) -> jax.Array:
-    """Π_j P(θ_ij > ½) for each of `arms`. The 2 cancels its even match against itself."""
-    return 2 * jnp.prod(computed_once(coins.chances(arms)), axis=1)

@@ -75,7 +75,8 @@ class RMED1(CountingPolicy):
     def select(
         self, key: jax.Array, state: RMED1State, context: Context
     ) -> tuple[RMED1State, jax.Array]:
-        arm = _next_arm(state)  # lines 3 and 12
+        # l(t) is an arm that has met the fewest (line 3), or later the next in L_R (line 12).
+        arm = random.argmax(state.order_key, 2 * state.n_unmet + state.remaining)
         likeliest = random.member(state.order_key, state.divergences == state.least_divergence)
         return state, jnp.stack([arm, _target(state, arm, likeliest)])  # lines 13 and 14
 
@@ -89,19 +90,10 @@ class RMED1(CountingPolicy):
         candidates = state.divergences - state.least_divergence <= threshold  # equation 4
         remaining = state.remaining & ~has_played  # line 15, after the initial phase
         upcoming = state.upcoming | (candidates & ~remaining)  # line 16
-        goes_on = _has_an_arm(remaining)
+        goes_on = largest(remaining.astype(float)) > 0  # a faster `any`
         return state._replace(  # line 19
             remaining=jnp.where(goes_on, remaining, upcoming), upcoming=upcoming & goes_on
         )
-
-
-def _has_an_arm(arms: jax.Array) -> jax.Array:
-    return largest(arms.astype(float)) > 0
-
-
-def _next_arm(state: RMED1State) -> jax.Array:
-    """l(t): in the initial phase an arm that has met the fewest, and then the next in L_R."""
-    return random.argmax(state.order_key, 2 * state.n_unmet + state.remaining)
 
 
 def _target(state: RMED1State, arm: jax.Array, likeliest: jax.Array) -> jax.Array:

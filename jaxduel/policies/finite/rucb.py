@@ -23,10 +23,6 @@ class RUCBState(NamedTuple):
     entry_levels: jax.Array  # [K], the α·ln t from which each arm is a candidate
     hypothesised_best: jax.Array  # bool[K], the set B, which holds at most one arm
 
-    def candidates(self, bounds: Bounds) -> jax.Array:
-        """`bool[K]` the set C of arms with u_ij ≥ ½ for every j."""
-        return self.entry_levels <= bounds.level
-
 
 class RUCB(CountingPolicy):
     """Duels an arm that may be the Condorcet winner against the arm most likely to beat it.
@@ -75,8 +71,9 @@ class RUCB(CountingPolicy):
     ) -> tuple[RUCBState, jax.Array]:
         coin, champion_key, challenger_key = random.choice_keys(key, 3)
         bounds = Bounds.in_round(context, state.counts, self.alpha)  # lines 4 and 5
-        candidates = state.candidates(bounds)  # line 6
-        best = candidates & (state.hypothesised_best | _has_one_arm(candidates))  # lines 8 and 9
+        candidates = state.entry_levels <= bounds.level  # line 6
+        is_alone = summed(candidates.astype(float)) == 1
+        best = candidates & (state.hypothesised_best | is_alone)  # lines 8 and 9
         champion = _draw_champion(coin, champion_key, candidates, best)  # lines 7 and 9 to 11
         upper = bounds.upper_against(champion, self.unplayed_bound)
         challenger = random.argmax(challenger_key, upper)  # line 13
@@ -86,12 +83,9 @@ class RUCB(CountingPolicy):
         self, state: RUCBState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> RUCBState:
         counts = state.counts.add(arms, feedback)  # line 14
-        entry_levels = state.entry_levels.at[arms].set(_entry_levels(counts, arms))
-        return state._replace(counts=counts, entry_levels=entry_levels)
-
-
-def _has_one_arm(arms: jax.Array) -> jax.Array:
-    return summed(arms.astype(float)) == 1
+        # Only an arm's own duels change the level from which it has u_ij ≥ ½ for every j.
+        levels = largest(computed_once(-critical_level(*counts.rows(arms))))
+        return state._replace(counts=counts, entry_levels=state.entry_levels.at[arms].set(levels))
 
 
 def _draw_champion(
@@ -102,8 +96,3 @@ def _draw_champion(
         best, jnp.where(random.one_in(coin, 2), 3, 1), jnp.where(candidates, 2, 0)
     )
     return random.member(key, priorities)
-
-
-def _entry_levels(counts: PairCounts, arms: jax.Array) -> jax.Array:
-    """The least α·ln t at which each of `arms` is a candidate. Only its own duels change that."""
-    return largest(computed_once(-critical_level(*counts.rows(arms))))

@@ -85,7 +85,11 @@ class SAVAGE(Policy):
     def select(
         self, key: jax.Array, state: SAVAGEState, context: Context
     ) -> tuple[SAVAGEState, jax.Array]:
-        pair = self._least_dueled_pair(key, state)  # line 6
+        first_key, second_key = random.choice_keys(key, 2)
+        fewest = jnp.min(state.fewest_duels)
+        first = random.member(first_key, state.fewest_duels == fewest)
+        second = random.member(second_key, self._working_duels(state, first) == fewest)
+        pair = jnp.stack([first, second])  # line 6
         return state, jnp.where(state.is_accepted, state.decision, pair)  # lines 5 and 14
 
     def update(
@@ -98,7 +102,14 @@ class SAVAGE(Policy):
             sure_wins=state.sure_wins.at[arms].add(has_won),
             sure_losses=state.sure_losses.at[arms].add(has_won[::-1]),
         )
-        return self._with_fewest_duels(state, arms, jnp.any(has_won))  # line 11
+
+        def of_every_arm(old: jax.Array, state: SAVAGEState) -> jax.Array:
+            return jnp.min(self._working_duels(state, every_arm), axis=1)
+
+        # Line 11. Only these two arms' least counts change, unless a sure win has shrunk W.
+        every_arm = jnp.arange(state.fewest_duels.size)
+        fewest = state.fewest_duels.at[arms].set(jnp.min(self._working_duels(state, arms), axis=1))
+        return state._replace(fewest_duels=when(jnp.any(has_won), of_every_arm, fewest, state))
 
     def recommend(self, state: SAVAGEState, context: Context) -> jax.Array:
         """Its decision, or until then the arm that leads most others among those that may win."""
@@ -123,22 +134,3 @@ class SAVAGE(Policy):
             matters = (own | contenders) & state.bounds.undecided(arms)  # equation 9
         is_pair = arms[..., None] != jnp.arange(contenders.size)
         return jnp.where(matters & is_pair, state.counts.duels[arms], _DROPPED)
-
-    def _least_dueled_pair(self, key: jax.Array, state: SAVAGEState) -> jax.Array:
-        first_key, second_key = random.choice_keys(key, 2)
-        fewest = jnp.min(state.fewest_duels)
-        first = random.member(first_key, state.fewest_duels == fewest)
-        second = random.member(second_key, self._working_duels(state, first) == fewest)
-        return jnp.stack([first, second])
-
-    def _with_fewest_duels(
-        self, state: SAVAGEState, arms: jax.Array, has_shrunk: jax.Array
-    ) -> SAVAGEState:
-        """Brings `fewest_duels` up to date: for the two `arms`, or for all arms if W has shrunk."""
-
-        def of_every_arm(old: jax.Array, state: SAVAGEState) -> jax.Array:
-            return jnp.min(self._working_duels(state, every_arm), axis=1)
-
-        every_arm = jnp.arange(state.fewest_duels.size)
-        fewest = state.fewest_duels.at[arms].set(jnp.min(self._working_duels(state, arms), axis=1))
-        return state._replace(fewest_duels=when(has_shrunk, of_every_arm, fewest, state))

@@ -82,7 +82,8 @@ class WinnerStays(Policy):
         is_over = jnp.max(state.scores) == (n_arms - 1) * (state.sweeps + 1)
         sweeps = state.sweeps + is_over
         left = jnp.maximum(state.exploits_left - 1, 0)
-        left = jnp.where(is_over, _n_exploits(self.beta, sweeps), left)
+        earned = jnp.minimum(self.beta ** sweeps.astype(float), checks.MAX_HORIZON)  # fits an int32
+        left = jnp.where(is_over, earned.astype(jnp.int32), left)
         return state._replace(sweeps=sweeps, exploits_left=left)
 
     def recommend(self, state: WinnerStaysState, context: Context) -> jax.Array:
@@ -97,8 +98,3 @@ def _runner_up(key: jax.Array, state: WinnerStaysState, leader: jax.Array) -> ja
     runners_up = others == jnp.max(others)
     newcomer = random.member(random.choice_keys(key, 1)[0], runners_up)
     return jnp.where(runners_up[last_rival], last_rival, newcomer)
-
-
-def _n_exploits(beta: float, sweep: jax.Array) -> jax.Array:
-    """⌊βˡ⌋, capped so that it fits an int32."""
-    return jnp.minimum(beta ** sweep.astype(float), checks.MAX_HORIZON).astype(jnp.int32)
