@@ -41,7 +41,13 @@ def expand_ridge(ridge: jax.Array | float, theta: jax.Array) -> Expansion:
 
 
 class LogisticFit(NamedTuple):
-    """What `fit_logistic` returns."""
+    """What `fit_logistic` returns.
+
+    Attributes:
+        theta: `[d]` θ.
+        hessian: `[d, d]`, of the objective at θ, ridge included.
+        converged: With `ridge=0`, false unless the minimum exists and is unique.
+    """
 
     theta: jax.Array
     hessian: jax.Array
@@ -61,11 +67,6 @@ def fit_logistic(
         y: `[n]` outcomes in [0, 1]; a tie is ½.
         weights: `[n]`, not negative; 1 by default.
         ridge: The penalty's strength, which may be 0; 1/C in scikit-learn.
-
-    Returns:
-        A named tuple of `theta` (`[d]`), `hessian` (`[d, d]`, of the objective at θ, ridge
-            included) and `converged`. With `ridge=0`, the last is false unless the minimum exists
-            and is unique.
     """
     x, y = checks.float_array("x", x, "[n, d]"), checks.float_array("y", y, "[n]")
     weights = np.ones(y.shape) if weights is None else checks.float_array("weights", weights, "[n]")

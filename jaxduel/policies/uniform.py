@@ -36,6 +36,7 @@ class Uniform(Policy):
     def absorb(
         self, state: UniformState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> UniformState:
+        """Ignores a query that it did not choose, as it does its own."""
         return state
 
     def recommend(self, state: UniformState, context: Context) -> jax.Array:
