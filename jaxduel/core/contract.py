@@ -121,6 +121,14 @@ class Policy(Pytree, abc.ABC):
         """Arrays that `record=` can keep for each round, by name."""
         return {}
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        """The value that each option left at None takes on this problem, by the option's name.
+
+        A `Learner` plays with these values and saves them, so a later change of default never
+        changes it. Leave out the options of an inner policy or model, which is asked itself.
+        """
+        return {}
+
 
 class Environment(Pytree, abc.ABC):
     """A problem. Each round the engine calls `observe`, and then `respond` and `settle`."""
@@ -206,6 +214,10 @@ class Model(Pytree, abc.ABC):
         """`[K]` squared uncertainty of each score; by default, of its gap to the mean score."""
         mean_widths = jnp.mean(self.squared_widths(state, context), axis=0)
         return jnp.maximum(mean_widths - jnp.mean(mean_widths) / 2, 0)
+
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        """The value that each option left at None takes on this problem, as for a `Policy`."""
+        return {}
 
     def init_weighted(self, key: jax.Array, spec: Spec) -> Any:
         """As `init`, for a state whose `update` takes any `weight` ≥ 0, which `VACDB` needs."""

@@ -1,21 +1,62 @@
-"""A learner's arms: their names and their features."""
+"""A learner's arms and features, which are matched by name as the readers match names."""
 
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
+import pandas as pd
 
 from jaxduel.core import checks
+from jaxduel.data.readers.names import identity
 
 Name: TypeAlias = str | int
 
 
-class Arms:
-    """Names are matched by their text, so arm 3 is also the "3" of a form or a file."""
+class Names:
+    """Distinct names, in order. They go by their text, so arm 3 is also the "3" of a form."""
 
+    def __init__(self, what: str, names: Iterable[Name]) -> None:
+        self.names = tuple(names)
+        self.places = {str(name): place for place, name in enumerate(self.names)}
+        if len(self.places) < len(self.names):
+            repeated, _ = Counter(map(str, self.names)).most_common(1)[0]
+            raise ValueError(f"{what} has {repeated!r} more than once; names must differ")
+        self._alike: dict[str, list[int]] = {}
+        for text, place in self.places.items():
+            self._alike.setdefault(identity(text), []).append(place)
+
+    def find(self, name: Any) -> int:
+        """The place of the name spelt so or else, in any case or spacing, alike; -1 if none is."""
+        if (text := str(name)) in self.places:
+            return self.places[text]
+        first, *others = self._alike.get(identity(text), [-1])
+        if others:
+            raise ValueError(
+                f"{text!r:.80} could be {self.names[first]!r} or {self.names[others[0]]!r}; "
+                "spell it as one of them"
+            )
+        return first
+
+    def order_in(self, labels: Iterable[Any], what: str) -> list[int]:
+        """Where each name is among the labels of the features' rows or columns, as `what` says."""
+        labels, found = list(labels), np.full(len(self.names), -1)
+        exact = self.places.keys() & set(map(str, labels))
+        for index, label in enumerate(labels):
+            place = self.find(label)
+            if place < 0 or (str(label) not in exact and str(self.names[place]) in exact):
+                continue
+            if found[place] >= 0:
+                raise ValueError(f"features has two {what}s named {self.names[place]!r}")
+            found[place] = index
+        if (found < 0).any():
+            raise ValueError(f"features has no {what} named {self.names[np.argmin(found)]!r}")
+        return list(found)
+
+
+class Arms(Names):
     def __init__(self, arms: int | Iterable[Name]) -> None:
         if isinstance(arms, numbers.Integral):
             checks.check_integer("arms", arms, at_least=2, at_most=checks.MAX_ARMS)
@@ -31,35 +72,51 @@ class Arms:
                         f"arms must be a list of names: pass this {type(arms).__name__}'s {where}"
                     )
             raise ValueError(f"arms must be a list of names or a count, got {arms!r:.80}")
-        self.names = tuple(map(_name, arms))
-        self.places = {str(name): place for place, name in enumerate(self.names)}
-        if len(self.places) < len(self.names):
-            repeated, _ = Counter(map(str, self.names)).most_common(1)[0]
-            raise ValueError(f"arms has {repeated!r} more than once; names must differ")
+        super().__init__("arms", map(_name, arms))
 
     def named(self, arms: Iterable[int]) -> tuple[Name, ...]:
         return tuple(self.names[arm] for arm in arms)
 
-    def features(self, given: Any, dim: int | None) -> np.ndarray:
-        """`[K, d]`, from an array in the arms' order, or from a dict or a DataFrame by name."""
+    def features(
+        self, given: Any, dim: int | None, columns: Names | None = None
+    ) -> tuple[np.ndarray, Names | None]:
+        """`[K, d]`, and the names of its columns: those known so far, or else those it brings.
+
+        Rows and columns that have names are put in order by them, and the rest go by position.
+        """
         if isinstance(given, Mapping):
-            given = self._in_order(given.keys(), list(given.values()))
-        elif hasattr(given, "columns") and hasattr(given, "loc"):
-            labels = list(given.index)
-            is_unlabelled = labels == list(range(len(labels))) and not self._are_names(labels)
-            given = given if is_unlabelled else self._in_order(labels, given.to_numpy())
-        return checked_features(given, {"arms": len(self.names), "dim": dim})
+            rows = list(given.values())
+            given = [rows[index] for index in self.order_in(given, "row")]
+        if isinstance(given, pd.DataFrame):
+            values, columns = _by_column(given.to_numpy(), given.columns, columns)
+            is_numbered = list(given.index) == list(range(len(given)))
+            if not is_numbered or set(map(str, given.index)) == self.places.keys():
+                values = values[self.order_in(given.index, "row")]
+            given = values
+        elif isinstance(given, list | tuple):
+            given = list(given)
+            for arm, row in enumerate(given):
+                if isinstance(row, Mapping | pd.Series):
+                    values = np.array([value for _, value in row.items()], object)
+                    given[arm], columns = _by_column(values, row.keys(), columns)
+        return checked_features(given, {"arms": len(self.names), "dim": dim}), columns
 
-    def _are_names(self, labels: list[Any]) -> bool:
-        return sorted(map(str, labels)) == sorted(self.places)
 
-    def _in_order(self, labels: Set[Any] | list[Any], rows: Any) -> list[Any]:
-        by_name = dict(zip(map(str, labels), rows, strict=True))
-        if missing := [name for name in self.places if name not in by_name]:
-            raise ValueError(f"features has no row named {missing[0]!r}")
-        if len(by_name) < len(rows):
-            raise ValueError("features has two rows with one name")
-        return [by_name[name] for name in self.places]
+def _by_column(
+    values: np.ndarray, labels: Iterable[Any], known: Names | None
+) -> tuple[np.ndarray, Names | None]:
+    labels = list(labels)
+    # The labels 0 to d - 1, which pandas gives by default, are positions.
+    if set(labels) == set(range(len(labels))):
+        return values[..., np.argsort(labels)], known
+    if known is None:
+        return values, Names("features' columns", map(str, labels))
+    order = known.order_in(labels, "column")
+    if extra := [label for index, label in enumerate(labels) if index not in order]:
+        raise ValueError(
+            f"features has the new column {extra[0]!r}; this Learner's are {known.names}"
+        )
+    return values[..., order], known
 
 
 def checked_features(given: Any, sizes: dict[str, int | None]) -> np.ndarray:

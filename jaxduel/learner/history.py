@@ -1,18 +1,21 @@
 """A learner's history, from which its policy's state follows: asks, answers and absorbed logs."""
 
 import difflib
-import numbers
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxduel.core.contract import Spec
 from jaxduel.data.datasets import ComparisonData
+from jaxduel.data.readers.names import identity
 from jaxduel.learner.arms import Arms, checked_features
 
 FROM_A_LOG = -1
+ID_LIMIT = 2**53  # JavaScript, and so a web page, holds every whole number below it exactly
 MAX_DUELS = 10_000_000
 _ROW = "(winner, loser) or (first, second, score)"
 
@@ -20,7 +23,8 @@ _ROW = "(winner, loser) or (first, second, score)"
 class Rounds(NamedTuple):
     """n rounds, in the order that the policy learnt them."""
 
-    ids: np.ndarray  # int32[n] of the queries, or `FROM_A_LOG`
+    ids: np.ndarray  # int64[n] of the queries, or `FROM_A_LOG`
+    numbers: np.ndarray  # int32[n] of asks before each, which picks its key; or `FROM_A_LOG`
     in_turn: np.ndarray  # bool[n]: answered in the round of its ask, and so not absorbed
     arms: np.ndarray  # int32[n, q]
     ranks: np.ndarray  # int32[n, q]
@@ -30,21 +34,22 @@ class Rounds(NamedTuple):
 class Asks(NamedTuple):
     """n queries that await their answers."""
 
-    ids: np.ndarray  # int32[n]
+    ids: np.ndarray  # int64[n]
+    numbers: np.ndarray  # int32[n] of asks before each
     rounds: np.ndarray  # int32[n] in which each was asked
     arms: np.ndarray  # int32[n, q]
     features: Any  # [n, K, d] on fresh arms, or None
 
 
 def no_rounds(spec: Spec) -> Rounds:
-    ids, _, slots, features = no_asks(spec)
-    return Rounds(ids, np.zeros(0, bool), slots, slots, features)
+    ids, numbers, _, slots, features = no_asks(spec)
+    return Rounds(ids, numbers, np.zeros(0, bool), slots, slots, features)
 
 
 def no_asks(spec: Spec) -> Asks:
     numbers, slots = np.zeros(0, np.int32), np.zeros((0, spec.subset_size), np.int32)
     features = None if spec.fixed_arms else np.zeros((0, spec.n_arms, spec.dim or 0), np.float32)
-    return Asks(numbers, numbers, slots, features)
+    return Asks(np.zeros(0, np.int64), numbers, numbers, slots, features)
 
 
 def joined(tables: Sequence[Any]) -> Any:
@@ -57,18 +62,23 @@ def rows(table: Any, which: Any) -> Any:
     return table._make(None if column is None else column[which] for column in table)
 
 
-def rounds_of(
-    log: Any, features: Any, named_arms: Arms, spec: Spec, *, skip_unknown: bool
-) -> Rounds:
-    """One round for each duel between two different arms."""
+def absorbed(arms: np.ndarray, ranks: np.ndarray, features: Any) -> Rounds:
+    """Rounds that this learner never asked."""
+    numbers = np.full(len(arms), FROM_A_LOG, np.int32)
+    in_turn = np.zeros(len(arms), bool)
+    return Rounds(numbers.astype(np.int64), numbers, in_turn, arms, ranks, features)
+
+
+def rounds_of(log: Any, features: Any, arms: Arms, spec: Spec, *, skip_unknown: bool) -> Rounds:
+    """One round for each duel between two different arms. `features` is `[rows, K, d]`, or None."""
     data = log if isinstance(log, ComparisonData) else _from_rows(log)
-    places = np.array([named_arms.places.get(name, -1) for name in data.names], np.int32)
+    places = _places_of(data, arms, is_read=data is log)
     first, second = places[data.first], places[data.second]
     is_known = (first >= 0) & (second >= 0)
     if not is_known.all() and not (skip_unknown and is_known.any()):
         row = np.argmin(is_known)
         name = data.names[data.first[row] if first[row] < 0 else data.second[row]]
-        _refuse_unknown(name, named_arms, can_skip=bool(is_known.any()))
+        _refuse_unknown(name, arms, can_skip=bool(is_known.any()))
     order = _row_of_each_duel(data, is_known & (first != second))
 
     if features is not None:
@@ -76,10 +86,26 @@ def rounds_of(
         features = checked_features(features, sizes)[order]
     # A query of more than two slots holds a duel by repeating the second arm.
     slots = np.minimum(np.arange(spec.subset_size), 1)
-    arms = np.stack([first, second], axis=1)[order][:, slots]
+    pairs = np.stack([first, second], axis=1)[order][:, slots]
     ranks = np.stack([data.score == 0, data.score == 1], axis=1)[order][:, slots].astype(np.int32)
-    ids = np.full(len(order), FROM_A_LOG, np.int32)
-    return Rounds(ids, np.zeros(len(order), bool), arms, ranks, features)
+    return absorbed(pairs, ranks, features)
+
+
+def _places_of(data: ComparisonData, arms: Arms, *, is_read: bool) -> np.ndarray:
+    """`int32[names]`: the arm that each of the log's names stands for, or -1."""
+    places = np.array([arms.find(name) for name in data.names], np.int32)
+    if is_read:  # names that a reader kept apart, with match_case=True, stay apart
+        spellings = Counter(map(identity, data.names))
+        for index, name in enumerate(data.names):
+            if spellings[identity(name)] > 1:
+                places[index] = arms.places.get(name, -1)
+    first, second = places[data.first], places[data.second]
+    for row in np.flatnonzero((first == second) & (first >= 0) & (data.first != data.second))[:1]:
+        raise ValueError(
+            f"in the log, {data.names[data.first[row]]!r} meets {data.names[data.second[row]]!r}, "
+            f"and both are this Learner's {arms.names[first[row]]!r}; if so, spell them alike"
+        )
+    return places
 
 
 def _row_of_each_duel(data: ComparisonData, kept: np.ndarray) -> np.ndarray:
@@ -109,7 +135,7 @@ def _from_rows(log: Any) -> ComparisonData:
         if isinstance(row, str) or not isinstance(row, Sequence) or len(row) not in (2, 3):
             raise ValueError(f"log[{i}] is {row!r:.80}; it must be {_ROW}")
         score = row[2] if len(row) == 3 else 1
-        if not isinstance(score, numbers.Real | np.bool_) or score not in (0, 0.5, 1):
+        if not isinstance(score, Real | np.bool_) or score not in (0, 0.5, 1):
             raise ValueError(f"log[{i}] has the score {score!r:.80}; it must be 1, 0.5 or 0")
         pairs.append([places.setdefault(_text(arm), len(places)) for arm in row[:2]])
         scores.append(score)
@@ -123,8 +149,8 @@ def _text(arm: Any) -> str:
     return str(int(arm) if isinstance(arm, float) and arm.is_integer() else arm)
 
 
-def _refuse_unknown(name: str, named_arms: Arms, *, can_skip: bool) -> None:
-    nearest = difflib.get_close_matches(name, named_arms.places, n=1)
+def _refuse_unknown(name: str, arms: Arms, *, can_skip: bool) -> None:
+    nearest = difflib.get_close_matches(name, arms.places, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     way_out = "skip_unknown=True drops its duels." if can_skip else "No duel is between its arms."
     raise ValueError(f"the log's {name!r:.80} is not one of this Learner's arms.{hint} {way_out}")

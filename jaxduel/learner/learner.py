@@ -1,22 +1,38 @@
 """Any policy, live."""
 
 import dataclasses
+import functools
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import jax
 import numpy as np
 
 from jaxduel.config.labels import describe
 from jaxduel.core import checks
 from jaxduel.core.contract import Policy, Spec
+from jaxduel.data.datasets import ComparisonData
 from jaxduel.learner import history, saved
-from jaxduel.learner.arms import Arms, Name
+from jaxduel.learner.arms import Arms, Name, Names
 from jaxduel.learner.history import Rounds
 from jaxduel.learner.queries import Answer, Outstanding, Query, ranks_of
 from jaxduel.learner.stepper import Stepper
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _locked(
+    method: Callable[Concatenate["Learner", _Arguments], _Result],
+) -> Callable[Concatenate["Learner", _Arguments], _Result]:
+    @functools.wraps(method)
+    def locked(self: "Learner", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with self._lock:
+            return method(self, *args, **kwargs)
+
+    return locked
 
 
 class Learner:
@@ -25,18 +41,20 @@ class Learner:
     Only an answer moves the policy on, and each answer is one round. One that comes in the round
     of its ask is a `select` and an `update`, as in a simulation. One that other answers have
     overtaken is absorbed, so only a policy with `absorb` may have several asks outstanding.
-    A call that raises changes nothing. Calls from several threads need a lock.
+    A call that raises changes nothing. Threads may share it, since it takes its own lock.
 
     Args:
         policy: The algorithm.
         arms: The arms' names (texts or whole numbers), or a count K for the names 0 to K − 1.
-            Names are matched by their text, so `3` is `"3"`.
+            Names are matched as `jaxduel.data.read` matches them, in any letter case or spacing
+            that leaves no doubt, and `3` is `"3"`.
         horizon: The most rounds, absorbed duels included. Many policies tune themselves to it.
-        features: `[K, d]` for fixed arms; a dict or a DataFrame is matched by name.
-        dim: d, in place of `features`, where each `ask` brings fresh ones.
+        features: `[K, d]` for fixed arms. The rows of a dict or a DataFrame are matched by name.
+        dim: d, in place of `features`, where each `ask` brings fresh ones. The first that have
+            named columns fix their order, and later ones are matched by name.
         subset_size: The arms in a query.
         n_ranked: How many of them an answer ranks.
-        seed: Query n is drawn with the key of round n in run 0 of `simulate(..., seed=seed)`.
+        seed: The n-th ask is drawn with the key of round n in run 0 of `simulate(..., seed=seed)`.
     """
 
     def __init__(
@@ -53,17 +71,27 @@ class Learner:
     ) -> None:
         checks.check_instance("policy", policy, Policy)
         checks.check_seed(seed)
-        self._arms = Arms(arms)
+        named, columns = Arms(arms), None
         fixed_arms = features is not None or dim is None
         if features is not None:
-            features = self._arms.features(features, dim)
+            features, columns = named.features(features, dim)
             dim = features.shape[1]
-        spec = Spec(len(self.arms), horizon, dim, subset_size, n_ranked, fixed_arms)
-        self._stepper = Stepper(policy, spec, int(seed), features)
-        self._state = self._stepper.start()
-        self._history = [history.no_rounds(spec)]
-        self._outstanding = Outstanding(self._arms, history.no_asks(spec), n_asks=0)
-        self._n_rounds = 0
+        spec = Spec(len(named.names), horizon, dim, subset_size, n_ranked, fixed_arms)
+        stepper = Stepper(policy, spec, int(seed), features)
+        if stepper.counts_by_arm:
+            raise ValueError(_counts_by_arm(policy))
+        rounds, asks = history.no_rounds(spec), history.no_asks(spec)
+        self._take_up(saved.Saved(stepper, named, columns, rounds, asks, 0, stepper.start()))
+
+    def _take_up(self, found: saved.Saved) -> None:
+        self._lock = threading.RLock()
+        self._stepper, self._state = found.stepper, found.state
+        self._arms, self._columns = found.arms, found.columns
+        self._history, self._n_rounds = [found.rounds], len(found.rounds.ids)
+        self._outstanding = Outstanding(found.arms, found.asks, found.n_asks)
+        self._fault: str | None = None  # why the policy cannot take the history, if it cannot
+        self._digests: dict[Path, str] = {}  # of the files that it loaded or saved
+        self._inputs: set[str] = set()  # the logs that it absorbed
 
     @property
     def policy(self) -> Policy:
@@ -86,26 +114,31 @@ class Learner:
         return self._n_rounds
 
     @property
+    @_locked
     def outstanding(self) -> tuple[Query, ...]:
         """The queries that await an answer, oldest first."""
         return self._outstanding.queries()
 
+    @_locked
     def ask(self, features: Any = None) -> Query:
         """The next arms to compare.
 
         Args:
             features: `[K, d]`, on fresh arms only.
         """
+        self._require_sound()
         if self._outstanding and (refusal := self._stepper.refusal):
             waiting = self.outstanding[0]
             raise ValueError(
                 f"query {waiting.id}, {waiting.arms}, must be told or withdrawn first: {refusal}"
             )
         self._require_room(1)
-        fresh, t = self._fresh(features), self._n_rounds
-        arms = self._stepper.select(self._state, t, fresh, self._outstanding.n_asks)
-        return self._outstanding.add(t, arms, fresh)
+        fresh, columns = self._fresh(features)
+        arms = self._stepper.select(self._state, self._n_rounds, fresh, self._outstanding.n_asks)
+        self._columns = columns
+        return self._outstanding.add(self._n_rounds, arms, fresh)
 
+    @_locked
     def tell(
         self, winner: Any = None, *, tie: bool = False, query: Query | int | None = None
     ) -> None:
@@ -121,14 +154,18 @@ class Learner:
         checks.check_flag("tie", tie)
         if tie == (winner is not None) or isinstance(winner, Query):
             raise ValueError("tell takes either the winner or tie=True, and a query as query=")
-        ranks = ranks_of(asked, set(asked.arms) if tie else winner, self.spec.n_ranked)
+        ranks = ranks_of(asked, set(asked.arms) if tie else winner, self.spec.n_ranked, self._arms)
         ask = self._outstanding.row(asked)
-        answered = Rounds(
-            ask.ids, ask.rounds == self._n_rounds, ask.arms, ranks[None], ask.features
-        )
-        self._advance(self._stepper.learn(self._state, self._n_rounds, answered), answered)
+        in_turn = ask.rounds == self._n_rounds
+        answered = Rounds(ask.ids, ask.numbers, in_turn, ask.arms, ranks[None], ask.features)
+        # An answer is kept even where the policy cannot learn it.
+        state = None if self._fault else self._stepper.learn(self._state, self._n_rounds, answered)
+        if state is None and self._state is not None:
+            self._fault = self._changed(f"query {asked.id}")
+        self._advance(state, answered)
         self._outstanding.remove(asked)
 
+    @_locked
     def withdraw(self, query: Query | int | None = None) -> None:
         """Forgets a query that will get no answer. It costs no round.
 
@@ -137,15 +174,18 @@ class Learner:
         """
         self._outstanding.remove(self._outstanding.find("withdraw", query))
 
+    @_locked
     def best(self, features: Any = None) -> Name:
         """The name of the arm that the policy believes best.
 
         Args:
             features: `[K, d]` of the arms to choose among, on fresh arms only.
         """
-        last_round = max(self._n_rounds - 1, 0)
-        return self.arms[self._stepper.recommend(self._state, last_round, self._fresh(features))]
+        self._require_sound()
+        last_round, (fresh, _) = max(self._n_rounds - 1, 0), self._fresh(features)
+        return self.arms[self._stepper.recommend(self._state, last_round, fresh)]
 
+    @_locked
     def absorb(self, log: Any, *, features: Any = None, skip_unknown: bool = False) -> int:
         """Learns from duels that the policy did not choose, and returns how many rounds they took.
 
@@ -154,28 +194,46 @@ class Learner:
 
         Args:
             log: Comparisons from `jaxduel.data.read`, or rows of (winner, loser) or of
-                (first, second, score), where the first arm scores 1, 0.5 or 0.
-            features: `[rows, K, d]`, on fresh arms only.
+                (first, second, score), where the first arm scores 1, 0.5 or 0. Or another `Learner`
+                on the same arms, whose whole history it takes, with its features.
+            features: `[rows, K, d]`, or a list of what `ask` takes, on fresh arms only.
             skip_unknown: Drop the duels of arms that this learner lacks, and do not refuse them.
         """
+        self._require_sound()
         if refusal := self._stepper.refusal:
             raise ValueError(f"this policy takes no warm start: {refusal}")
-        self._require_features_if_fresh(features)
         checks.check_flag("skip_unknown", skip_unknown)
-        rounds = history.rounds_of(log, features, self._arms, self.spec, skip_unknown=skip_unknown)
+        if isinstance(log, Learner):
+            rounds, columns = self._rounds_of_other(log, features)
+        else:
+            self._require_features_if_fresh(features)
+            columns = self._columns
+            if isinstance(features, list | tuple):
+                features = list(features)
+                for row, given in enumerate(features):
+                    features[row], columns = self._arms.features(given, self.spec.dim, columns)
+            rounds = history.rounds_of(
+                log, features, self._arms, self.spec, skip_unknown=skip_unknown
+            )
         self._require_room(len(rounds.ids))
         self._advance(self._stepper.replay(self._state, self._n_rounds, rounds)[0], rounds)
+        self._columns = columns
+        if isinstance(log, ComparisonData):
+            self._inputs.add(os.path.abspath(os.path.expanduser(log.source)))
         return len(rounds.ids)
 
+    @_locked
     def extend(self, horizon: int) -> None:
         """Raises the horizon, by replaying the history to a policy that is told the new one.
 
-        Rounds in which the policy now chooses other arms are absorbed. So a policy that cannot
-        absorb is refused if it would have asked other queries, or has a query outstanding.
+        Options left at None take the defaults for the new horizon, and rounds in which the policy
+        now chooses other arms are absorbed. So a policy that cannot absorb is refused if it would
+        have asked other queries, or has a query outstanding.
 
         Args:
             horizon: The new horizon.
         """
+        self._require_sound()
         checks.check_integer("horizon", horizon, at_least=self.spec.horizon)
         old = self._stepper
         new = Stepper(
@@ -187,6 +245,7 @@ class Learner:
             raise ValueError(f"the horizon cannot become {horizon:,}: {cause}, and {new.refusal}")
         self._stepper, self._state = new, state
 
+    @_locked
     def history(self) -> list[Answer]:
         """`(id, arms, ranks)` for each round, in the order learnt."""
         rounds = self._rounds()
@@ -196,32 +255,37 @@ class Learner:
             for i, arms, ranks in columns
         ]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one file, outstanding asks included. It replaces `path` only once it is whole.
+    @_locked
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes one file, outstanding asks included. It takes its name only once it is whole.
+
+        It replaces only a file that this learner loaded or saved, and that has not changed since.
 
         Args:
             path: The file, by convention an `.npz`.
+            overwrite: Replace any other file too, except a log that this learner absorbed.
         """
-        stepper = self._stepper
+        checks.check_flag("overwrite", overwrite)
+        path, asks = Path(path).expanduser(), self._outstanding
         content = saved.Saved(
-            policy=self.policy,
-            named_arms=self._arms,
-            spec=self.spec,
-            seed=stepper.seed,
-            features=stepper.features,
-            rounds=self._rounds(),
-            asks=self._outstanding.table(),
-            n_asks=self._outstanding.n_asks,
-            program=stepper.program,
-            leaves=jax.tree.leaves(self._state) if stepper.program else [],
+            self._stepper,
+            self._arms,
+            self._columns,
+            self._rounds(),
+            asks.table(),
+            asks.n_asks,
+            self._state,
         )
-        saved.write(Path(path).expanduser(), content)
+        own = self._digests.get(path.resolve())
+        digest = saved.write(path, content, own, overwrite=overwrite, inputs=self._inputs)
+        self._digests[path.resolve()] = digest
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], policy: Policy | None = None) -> Self:
         """Goes on from a saved learner. It unpickles nothing, and imports no code.
 
-        If the policy's code has changed since, its state is rebuilt from the history.
+        If the policy's code has changed since, its state is rebuilt from the history. If it cannot
+        soundly take that history, the learner still opens, and `ask` and `best` refuse.
 
         Args:
             path: The file that `save` wrote.
@@ -229,13 +293,15 @@ class Learner:
         """
         if policy is not None:
             checks.check_instance("policy", policy, Policy)
-        found = saved.read(Path(path).expanduser(), policy)
+        path = Path(path).expanduser()
+        found, digest = saved.read(path, policy)
         self = cls.__new__(cls)
-        self._stepper = Stepper(found.policy, found.spec, found.seed, found.features)
-        self._state = saved.state(found, self._stepper)
-        self._arms, self._history = found.named_arms, [found.rounds]
-        self._n_rounds = len(found.rounds.ids)
-        self._outstanding = Outstanding(found.named_arms, found.asks, found.n_asks)
+        self._take_up(found)
+        self._digests[path.resolve()] = digest
+        if found.stepper.counts_by_arm:
+            self._state, self._fault = None, _counts_by_arm(self.policy)
+        elif found.state is None:
+            self._state, self._fault = self._replayed()
         return self
 
     def __repr__(self) -> str:
@@ -243,6 +309,54 @@ class Learner:
             f"<Learner: {describe(self.policy)} on {len(self.arms):,} arms, {self._n_rounds:,} of "
             f"{self.spec.horizon:,} rounds, {len(self._outstanding):,} outstanding>"
         )
+
+    def _replayed(self) -> tuple[Any, str | None]:
+        """The state that follows from the history, or else None and the reason."""
+        try:
+            state, n_forced = self._stepper.replay(self._stepper.start(), 0, self._rounds())
+        except ValueError as error:
+            return None, f"replaying the saved history failed: {error}"
+        if n_forced:
+            return None, self._changed(f"{n_forced:,} of the {self._n_rounds:,} saved queries")
+        return state, None
+
+    def _changed(self, queries: str) -> str:
+        return (
+            f"{type(self.policy).__name__} has changed since the save, and would not have asked "
+            f"{queries}, so it cannot soundly learn the history. Load it with the earlier code"
+        )
+
+    def _require_sound(self) -> None:
+        if self._fault:
+            raise ValueError(
+                f"{self._fault}. No answer is lost: a new Learner whose policy can absorb takes "
+                "them all, with new.absorb(this_learner)"
+            )
+
+    def _rounds_of_other(self, other: "Learner", features: Any) -> tuple[Rounds, Names | None]:
+        """Another learner's history as rounds to absorb, and the names of their columns."""
+        # Its lock is not taken, since two learners might wait for each other. A copy of its list
+        # of rounds is whole without it.
+        rounds, ours, theirs = history.joined(list(other._history)), self.spec, other.spec
+        columns = self._columns or other._columns
+        alike = {
+            "arms": self.arms == other.arms,
+            "subset_size": ours.subset_size == theirs.subset_size,
+            "n_ranked": ours.n_ranked == theirs.n_ranked,
+            "dim": ours.fixed_arms or (ours.dim == theirs.dim and not theirs.fixed_arms),
+        }
+        if features is not None or other is self or not all(alike.values()):
+            differing = "".join(f", and their {name} differ" for name in alike if not alike[name])
+            raise ValueError(
+                f"absorb takes another Learner of the same problem, without features={differing}"
+            )
+        rounds = history.rows(rounds, np.any(rounds.arms != rounds.arms[:, :1], axis=1))
+        if ours.fixed_arms:
+            return history.absorbed(rounds.arms, rounds.ranks, None), self._columns
+        order = (
+            columns.order_in(other._columns.names, "column") if columns and other._columns else ...
+        )
+        return history.absorbed(rounds.arms, rounds.ranks, rounds.features[:, :, order]), columns
 
     def _advance(self, state: Any, rounds: Rounds) -> None:
         self._state, self._n_rounds = state, self._n_rounds + len(rounds.ids)
@@ -259,12 +373,21 @@ class Learner:
                 f"is {self.spec.horizon:,}; extend(horizon) raises it"
             )
 
-    def _fresh(self, features: Any) -> np.ndarray | None:
+    def _fresh(self, features: Any) -> tuple[np.ndarray | None, Names | None]:
         self._require_features_if_fresh(features)
-        return None if features is None else self._arms.features(features, self.spec.dim)
+        if features is None:
+            return None, self._columns
+        return self._arms.features(features, self.spec.dim, self._columns)
 
     def _require_features_if_fresh(self, features: Any) -> None:
         if self.spec.fixed_arms and features is not None:
             raise ValueError("these arms are fixed; for fresh features, make the Learner with dim=")
         if not self.spec.fixed_arms and features is None:
             raise ValueError(f"these arms are fresh (dim={self.spec.dim}), so pass their features")
+
+
+def _counts_by_arm(policy: Policy) -> str:
+    return (
+        f"{type(policy).__name__} ignores features, so it can learn nothing about fresh arms. "
+        "Choose a contextual policy such as MaxInP or, if the arms never change, leave out dim="
+    )

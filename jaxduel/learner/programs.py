@@ -54,10 +54,10 @@ def start(setup: Setup) -> Any:
 
 @jax.jit
 def select(
-    setup: Setup, state: Any, t: jax.Array, fresh: Any, query_id: jax.Array
+    setup: Setup, state: Any, t: jax.Array, fresh: Any, number: jax.Array
 ) -> tuple[Any, jax.Array, jax.Array]:
     """The new state, the arms, and whether the state is finite."""
-    key = fold_in(split_streams(run_key(setup.seed, 0)).rounds[POLICY], query_id)
+    key = fold_in(split_streams(run_key(setup.seed, 0)).rounds[POLICY], number)
     policy = setup.policy
     selected, arms = steps.select(policy, setup.form.spec, key, state, setup.context(t, fresh))
     selected = _stable(policy, "select", state, selected)
@@ -95,14 +95,14 @@ def replay(
 
     def play_round(i: jax.Array, carry: tuple[Any, jax.Array]) -> tuple[Any, jax.Array]:
         (state, n_forced), t = carry, first_t + i
-        query_id, in_turn, arms, ranks, fresh = history.rows(block, i)
+        _, number, in_turn, arms, ranks, fresh = history.rows(block, i)
 
         def absorbed() -> Any:
             return learn("absorb", setup, state, t, fresh, arms, ranks)[0]
 
         if not selects:
             return absorbed(), n_forced
-        selected, chosen, _ = select(setup, state, t, fresh, query_id)
+        selected, chosen, _ = select(setup, state, t, fresh, number)
         is_own = in_turn & jnp.all(chosen == arms)
 
         def updated() -> Any:

@@ -1,6 +1,7 @@
 """Queries as a user sees them, their answers, and the queries that still await one."""
 
 import dataclasses
+import secrets
 from collections.abc import Iterator, Set
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ class Query:
     """The arms to compare. It unpacks as they do: `first, second = learner.ask()`.
 
     Attributes:
-        id: The number of asks before this one.
+        id: A random whole number below 2⁵³, so that no two histories issue the same one.
         arms: `subset_size` names. A policy that wants fewer arms repeats one.
     """
 
@@ -53,7 +54,7 @@ class Answer(NamedTuple):
     ranks: tuple[int, ...]
 
 
-def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
+def ranks_of(query: Query, outcome: Any, n_ranked: int, arms: Arms) -> np.ndarray:
     """`int32[q]`, from a winner, a set of arms that tie, or a list of either, best first."""
     asked = dict.fromkeys(map(str, query.arms))
     listed = outcome.tolist() if isinstance(outcome, np.ndarray) else outcome
@@ -61,14 +62,15 @@ def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
     for level in listed if isinstance(listed, list | tuple) else [listed]:
         place = len(places)
         for arm in level if isinstance(level, Set) else [level]:
-            if str(arm) not in asked:
+            name = str(arms.names[found]) if (found := arms.find(arm)) >= 0 else None
+            if name is None or name not in asked:
                 hint = "; for a tie, pass tie=True" * (str(arm).lower() in ("tie", "draw"))
                 raise ValueError(
                     f"{arm!r:.80} was not asked: query {query.id} is {query.arms}{hint}"
                 )
-            if str(arm) in places:
+            if name in places:
                 raise ValueError(f"{arm!r} is in the answer twice")
-            places[str(arm)] = place
+            places[name] = place
 
     # An answer that ranks too few arms would invent ties, and one that ranks too many be cut short.
     n_needed = max(1, min(n_ranked, len(asked) - 1))
@@ -94,10 +96,10 @@ def ranks_of(query: Query, outcome: Any, n_ranked: int) -> np.ndarray:
 
 
 class Outstanding:
-    """The queries that await their answers. `n_asks` counts all so far, and is the next id."""
+    """The queries that await their answers. `n_asks` counts all that were asked so far."""
 
-    def __init__(self, named_arms: Arms, asks: Asks, n_asks: int) -> None:
-        self._arms, self.n_asks = named_arms, n_asks
+    def __init__(self, arms: Arms, asks: Asks, n_asks: int) -> None:
+        self._arms, self.n_asks = arms, n_asks
         self._no_asks = history.rows(asks, slice(0))
         ids = asks.ids.tolist()
         self._rows = {query_id: history.rows(asks, [i]) for i, query_id in enumerate(ids)}
@@ -116,9 +118,11 @@ class Outstanding:
         return self._rows[query.id]
 
     def add(self, t: int, arms: np.ndarray, fresh: Any) -> Query:
-        query_id = self.n_asks
-        ids, rounds = np.array([[query_id], [t]], np.int32)
-        self._rows[query_id] = Asks(ids, rounds, arms[None], None if fresh is None else fresh[None])
+        # Ids in a file of format version 1 are below 2³¹.
+        query_id = 2**31 + secrets.randbelow(history.ID_LIMIT - 2**31)
+        number, asked_in = np.array([[self.n_asks], [t]], np.int32)
+        features = None if fresh is None else fresh[None]
+        self._rows[query_id] = Asks(np.array([query_id]), number, asked_in, arms[None], features)
         self.n_asks += 1
         return self._query(query_id)
 
@@ -134,10 +138,12 @@ class Outstanding:
                 raise ValueError(f"there is nothing to {verb}: no query is outstanding; ask first")
             raise ValueError(f"{len(self):,} queries are outstanding; say which, with query=")
         query_id = given.id if isinstance(given, Query) else given
-        checks.check_integer("a query's id", query_id, at_least=0)
+        checks.check_integer("a query's id", query_id, at_least=0, at_most=history.ID_LIMIT - 1)
         if (query_id := int(query_id)) not in self._rows:
-            fate = "has been told or withdrawn" if query_id < self.n_asks else "was never asked"
-            raise ValueError(f"query {query_id} {fate}")
+            raise ValueError(
+                f"query {query_id} is not outstanding: it has been told or withdrawn, or this "
+                "Learner never asked it, as when it was asked after the last save; ask again"
+            )
         query = self._query(query_id)
         if isinstance(given, Query) and given != query:
             raise ValueError(f"{given} is another learner's: query {query_id} here is {query.arms}")

@@ -2,12 +2,12 @@
 
 import contextlib
 import dataclasses
-import io
 import json
 import os
-import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import jax
 import numpy as np
@@ -16,113 +16,154 @@ from jaxduel.config import recipe
 from jaxduel.core.checks import check_integer, check_seed
 from jaxduel.core.contract import Policy, Spec
 from jaxduel.engine import fingerprint
-from jaxduel.learner import history
-from jaxduel.learner.arms import Arms
+from jaxduel.learner import history, version1
+from jaxduel.learner.arms import Arms, Names
 from jaxduel.learner.history import Asks, Rounds
 from jaxduel.learner.stepper import Stepper
-from jaxduel.store import files
+from jaxduel.store import files, ownership
+from jaxduel.store.archives import read_array, unpacked_bytes
 
 FORMAT = "jaxduel learner"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+MAX_HEADER_BYTES = 2**24
+# A history may unpack to this many bytes, or to this many times the size of its file.
+MAX_UNPACKED_BYTES = 2**28
+MAX_COMPRESSION = 200
 
 
 class Saved(NamedTuple):
-    policy: Policy
-    named_arms: Arms
-    spec: Spec
-    seed: int
-    features: np.ndarray | None  # of fixed arms
+    stepper: Stepper
+    arms: Arms
+    columns: Names | None
     rounds: Rounds
     asks: Asks
     n_asks: int
-    program: str | None  # the digest of the code that made `leaves`
-    leaves: list[Any]  # of the state, or none if it must be rebuilt
+    state: Any  # None if it must be rebuilt from the history
 
 
-def write(path: Path, saved: Saved) -> None:
+def write(
+    path: Path, saved: Saved, own_digest: str | None, *, overwrite: bool, inputs: Iterable[str]
+) -> str:
+    """Returns the digest of the new file. `own_digest` is that of the last one at this path."""
+
+    def check_replaceable() -> None:
+        ownership.check_replaceable(
+            path, own_digest, writer="this Learner", overwrite=overwrite, inputs=inputs
+        )
+
+    if own_digest is None:  # before a lock's file appears beside what is not ours
+        check_replaceable()
+    members, target = _members(saved), path.resolve()
+    # Without the lock, two learners could each find the file unchanged, and both replace it.
+    with files.locked(target.with_name(f".{target.name}.lock")):
+        check_replaceable()
+        with files.replacing(path, durable=True) as file:
+            # A long history is left unpacked, so that it never meets the limit on unpacking.
+            is_long = sum(array.nbytes for array in members.values()) > MAX_UNPACKED_BYTES / 2
+            (np.savez if is_long else np.savez_compressed)(file, **members)
+            return ownership.digest_of(file)
+
+
+def _members(saved: Saved) -> dict[str, Any]:
+    stepper = saved.stepper
+    program = None if saved.state is None else stepper.program
+    leaves = jax.tree.leaves(saved.state) if program else []
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "writer": fingerprint.versions(),
-        "policy": recipe.recipe_of(saved.policy),
-        "arms": saved.named_arms.names,
-        "spec": dataclasses.asdict(saved.spec),
-        "seed": saved.seed,
+        "policy": recipe.recipe_of(stepper.policy),
+        "constants": {path: recipe.recipe_of(value) for path, value in stepper.constants.items()},
+        "arms": saved.arms.names,
+        "columns": saved.columns and saved.columns.names,
+        "spec": dataclasses.asdict(stepper.spec),
+        "seed": stepper.seed,
         "n_asks": saved.n_asks,
-        "program": saved.program,
-        "n_leaves": len(saved.leaves),
+        "program": program,
+        "n_leaves": len(leaves),
     }
-    members: dict[str, Any] = {
-        "header": np.frombuffer(json.dumps(header, default=int).encode(), np.uint8),
-        "features": saved.features,
+    text = json.dumps(header, default=int).encode()
+    if len(text) > MAX_HEADER_BYTES:
+        raise ValueError(
+            f"the policy's options and the names take {len(text):,} bytes, past the limit of "
+            f"{MAX_HEADER_BYTES:,} for a saved Learner; keep large arrays out of its fields"
+        )
+    members = {
+        "header": np.frombuffer(text, np.uint8),
+        "features": stepper.features,
         **{f"rounds.{name}": column for name, column in saved.rounds._asdict().items()},
         **{f"asks.{name}": column for name, column in saved.asks._asdict().items()},
-        **{f"state.{i}": _as_bytes(leaf) for i, leaf in enumerate(saved.leaves)},
+        **{f"state.{i}": _as_bytes(leaf) for i, leaf in enumerate(leaves)},
     }
-    with files.replacing(path) as file:
-        np.savez_compressed(file, **{k: array for k, array in members.items() if array is not None})
-        # People's answers cannot be computed again after a power cut.
-        file.flush()
-        os.fsync(file.fileno())
-    _sync_folder(path.parent)
+    return {name: array for name, array in members.items() if array is not None}
 
 
-def read(path: Path, policy: Policy | None) -> Saved:
-    """With `policy`, if that is the one that was saved; without, with the shipped one."""
-    content = io.BytesIO(path.read_bytes())
+def read(path: Path, policy: Policy | None) -> tuple[Saved, str]:
+    """The learner, and the digest of its file. `policy` is needed if jaxduel does not ship it."""
+    with path.open("rb") as file:
+        with _blaming(path):
+            archive = zipfile.ZipFile(file)
+            header = _header(archive)
+            members = _history_members(archive, file)
+            policy, spec = _policy(header["policy"], policy), Spec(**header["spec"])
+            if header["format_version"] == 1:
+                header, members = version1.migrated(header, members, policy, spec)
+            arms = Arms(header["arms"])
+            columns = header["columns"] and Names("columns", header["columns"])
+            rounds = _table("rounds", history.no_rounds(spec), members)
+            asks = _table("asks", history.no_asks(spec), members)
+            _check(header, spec, arms, rounds, asks)
+            has_features = spec.fixed_arms and spec.dim is not None
+            features = arms.features(members["features"], spec.dim)[0] if has_features else None
+            constants = {name: recipe.built(value) for name, value in header["constants"].items()}
+            stepper_of = (policy, spec, header["seed"], features, constants)
+        stepper = Stepper(*stepper_of)
+        state = _state(archive, header, stepper)
+        saved = Saved(stepper, arms, columns, rounds, asks, header["n_asks"], state)
+        return saved, ownership.digest_of(file)
+
+
+class _Refusal(Exception):
+    """A file that may be sound, and cannot be opened as asked."""
+
+
+@contextlib.contextmanager
+def _blaming(path: Path) -> Iterator[None]:
     try:
-        members = np.lib.npyio.NpzFile(content, allow_pickle=False)
-        header = json.loads(members["header"].tobytes())
-        if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
-        if header["format_version"] > FORMAT_VERSION:
-            raise _Refusal(
-                f"is in format version {header['format_version']}, which is newer than this "
-                f"jaxduel's {FORMAT_VERSION}; upgrade jaxduel to open it"
-            )
-        return _checked(_parsed(header, members, _policy(header["policy"], policy)))
+        yield
     except _Refusal as refusal:
         raise ValueError(f"{path} {refusal}") from None
     except Exception as error:  # zipfile, zlib and NumPy raise a dozen kinds between them
         raise ValueError(
             f"{path} is damaged, or is not a saved jaxduel Learner "
-            f"({type(error).__name__}: {error!s:.200})"
+            f"({type(error).__name__}: {error!s:.200}); load another copy"
         ) from error
 
 
-def state(saved: Saved, stepper: Stepper) -> Any:
-    """The saved state if the same code made it, and otherwise one rebuilt from the history."""
-    first_state = stepper.start()
-    if saved.program is not None and saved.program == stepper.program:
-        with contextlib.suppress(ValueError):
-            return _restored(saved.leaves, first_state)
-    rebuilt, n_forced = stepper.replay(first_state, 0, saved.rounds)
-    if n_forced:
-        warnings.warn(
-            f"{type(saved.policy).__name__} has changed since the save, and would not have asked "
-            f"{n_forced:,} of the {len(saved.rounds.ids):,} saved queries. It has learnt their "
-            "answers as if it had, which may bias it.",
-            stacklevel=3,
+def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
+    header: dict[str, Any] = json.loads(read_array(archive, "header", MAX_HEADER_BYTES).tobytes())
+    if header["format"] != FORMAT:
+        raise ValueError(f"its format is {header['format']!r}")
+    if header["format_version"] > FORMAT_VERSION:
+        raise _Refusal(
+            f"is in format version {header['format_version']}, which is newer than this "
+            f"jaxduel's {FORMAT_VERSION}; upgrade jaxduel to open it"
         )
-    return rebuilt
+    return header
 
 
-def _restored(leaves: list[np.ndarray], first_state: Any) -> Any:
-    """A state in the form of `first_state`. Raises ValueError if `leaves` do not fit that."""
-
-    def as_leaf(content: np.ndarray, like: jax.Array) -> Any:
-        if _is_key(like):
-            words = as_leaf(content, jax.random.key_data(like))
-            return jax.random.wrap_key_data(words, impl=jax.random.key_impl(like))
-        return content.view(like.dtype).reshape(like.shape)
-
-    wanted, structure = jax.tree.flatten(first_state)
-    arrays = [as_leaf(content, like) for content, like in zip(leaves, wanted, strict=True)]
-    return jax.device_put(jax.tree.unflatten(structure, arrays))
-
-
-class _Refusal(Exception):
-    """A sound file that cannot be opened as asked."""
+def _history_members(archive: zipfile.ZipFile, file: BinaryIO) -> dict[str, np.ndarray]:
+    names = [name.removesuffix(".npy") for name in archive.namelist()]
+    names = [name for name in names if name.startswith(("features", "rounds.", "asks."))]
+    size = sum(unpacked_bytes(archive, name) for name in names)
+    limit = max(MAX_UNPACKED_BYTES, MAX_COMPRESSION * os.fstat(file.fileno()).st_size)
+    if size > limit:
+        raise _Refusal(
+            f"unpacks to {size:,} bytes, past the limit of {limit:,} for a file of its size. If "
+            "you trust it, unpack it first: numpy.savez(new_path, **numpy.load(path))"
+        )
+    return {name: read_array(archive, name, limit) for name in names}
 
 
 def _policy(saved: Any, given: Policy | None) -> Policy:
@@ -141,59 +182,37 @@ def _policy(saved: Any, given: Policy | None) -> Policy:
     return policy
 
 
-def _parsed(header: dict[str, Any], members: Any, policy: Policy) -> Saved:
-    spec, named_arms = Spec(**header["spec"]), Arms(header["arms"])
-
-    def table(prefix: str, empty: Any) -> Any:
-        columns = {
-            name: None if blank is None else members[f"{prefix}.{name}"]
-            for name, blank in empty._asdict().items()
-        }
-        for (name, column), blank in zip(columns.items(), empty, strict=True):
-            if column is not None:
-                shape = (len(members[f"{prefix}.ids"]), *blank.shape[1:])
-                fits = column.shape == shape and column.dtype.kind == blank.dtype.kind
-                _require(fits and np.isfinite(column).all(), f"{prefix}.{name}")
-        return type(empty)(**columns)
-
-    has_features = spec.fixed_arms and spec.dim is not None
-    return Saved(
-        policy=policy,
-        named_arms=named_arms,
-        spec=spec,
-        seed=header["seed"],
-        features=named_arms.features(members["features"], spec.dim) if has_features else None,
-        rounds=table("rounds", history.no_rounds(spec)),
-        asks=table("asks", history.no_asks(spec)),
-        n_asks=header["n_asks"],
-        program=header["program"],
-        leaves=_leaves(members, header["n_leaves"]),
-    )
+def _table(prefix: str, empty: Any, members: dict[str, np.ndarray]) -> Any:
+    """The `Rounds` or the `Asks` among the members, whichever `empty` is."""
+    columns = dict.fromkeys(empty._fields)
+    for name, blank in empty._asdict().items():
+        if blank is not None:
+            column = columns[name] = members[f"{prefix}.{name}"]
+            shape = (len(members[f"{prefix}.ids"]), *blank.shape[1:])
+            fits = column.shape == shape and column.dtype.kind == blank.dtype.kind
+            _require(fits and np.isfinite(column).all(), f"{prefix}.{name}")
+    return type(empty)(**columns)
 
 
-def _leaves(members: Any, n_leaves: int) -> list[np.ndarray]:
-    try:
-        return [members[f"state.{i}"] for i in range(n_leaves)]
-    except Exception:  # as in `read`; the history can stand in for them
-        return []
-
-
-def _checked(saved: Saved) -> Saved:
-    spec, rounds, asks = saved.spec, saved.rounds, saved.asks
-    check_seed(saved.seed)
-    check_integer("n_asks", saved.n_asks, at_least=0)
-    _require(len(saved.named_arms.names) == spec.n_arms, "arms")
+def _check(header: dict[str, Any], spec: Spec, arms: Arms, rounds: Rounds, asks: Asks) -> None:
+    n_asks = header["n_asks"]
+    check_seed(header["seed"])
+    check_integer("n_asks", n_asks, at_least=0)
+    _require(len(arms.names) == spec.n_arms, "arms")
+    _require(header["columns"] is None or len(header["columns"]) == spec.dim, "columns")
     _require(len(rounds.ids) + len(asks.ids) <= spec.horizon, "horizon")
+    _require(len(set(asks.ids.tolist())) == len(asks.ids), "asks.ids")
     for name, column, least, most in (
-        ("rounds.ids", rounds.ids, history.FROM_A_LOG, saved.n_asks - 1),
+        ("rounds.ids", rounds.ids, history.FROM_A_LOG, history.ID_LIMIT - 1),
+        ("rounds.numbers", rounds.numbers, history.FROM_A_LOG, n_asks - 1),
         ("rounds.arms", rounds.arms, 0, spec.n_arms - 1),
         ("rounds.ranks", rounds.ranks, 0, spec.n_ranked),
-        ("asks.ids", asks.ids, 0, saved.n_asks - 1),
+        ("asks.ids", asks.ids, 0, history.ID_LIMIT - 1),
+        ("asks.numbers", asks.numbers, 0, n_asks - 1),
         ("asks.rounds", asks.rounds, 0, len(rounds.ids)),
         ("asks.arms", asks.arms, 0, spec.n_arms - 1),
     ):
         _require(np.all((column >= least) & (column <= most)), name)
-    return saved
 
 
 def _require(holds: Any, part: str) -> None:
@@ -201,14 +220,24 @@ def _require(holds: Any, part: str) -> None:
         raise ValueError(f"{part} does not fit the rest")
 
 
-def _sync_folder(folder: Path) -> None:
-    """Makes a rename last. Windows and some file systems cannot, and the file is saved anyway."""
-    with contextlib.suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _state(archive: zipfile.ZipFile, header: dict[str, Any], stepper: Stepper) -> Any:
+    """The saved state if it is sound and the same code made it, and otherwise None."""
+    if header.get("program") is None or header["program"] != stepper.program:
+        return None
+
+    def leaf(number: int, like: jax.Array) -> Any:
+        if _is_key(like):
+            data = leaf(number, jax.random.key_data(like))
+            return jax.random.wrap_key_data(data, impl=jax.random.key_impl(like))
+        content = read_array(archive, f"state.{number}", like.nbytes)
+        return content.view(like.dtype).reshape(like.shape)
+
+    wanted, structure = jax.tree.flatten(stepper.start())
+    try:
+        leaves = [leaf(number, like) for number, like in enumerate(wanted)]
+    except Exception:  # as in `_blaming`; the history can stand in for the state
+        return None
+    return jax.device_put(jax.tree.unflatten(structure, leaves))
 
 
 def _as_bytes(leaf: jax.Array) -> np.ndarray:

@@ -1,16 +1,20 @@
 """A policy's methods as checked calls from the host. None changes the state that it is given."""
 
 import functools
-import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxduel.core.contract import Policy, Spec
+from jaxduel.config.settings import with_options
+from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec
+from jaxduel.core.pytree import options
 from jaxduel.engine.fingerprint import program_digest
+from jaxduel.engine.sizing import tree_bytes
 from jaxduel.learner import history, programs
 from jaxduel.learner.history import Rounds
+from jaxduel.store import memory
 
 # A replay goes through blocks of one size, so that one program serves every length.
 _BLOCK_ROUNDS = 4096
@@ -19,47 +23,58 @@ _BLOCK_FEATURES = 2**22
 
 class _Selection(NamedTuple):
     before: Any
-    query_id: int
+    number: int
     after: Any
 
 
 class Stepper:
-    """Steps a policy with the keys of run 0 in `simulate`, using a query's id as the round."""
+    """Steps a policy with the keys of run 0 in `simulate`, using a query's number as the round."""
 
-    def __init__(self, policy: Policy, spec: Spec, seed: int, features: np.ndarray | None) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        spec: Spec,
+        seed: int,
+        features: np.ndarray | None,
+        constants: dict[str, Any] | None = None,
+    ) -> None:
+        """`constants` are the values of options left at None; by default, today's defaults."""
         self.policy, self.spec, self.seed, self.features = policy, spec, seed, features
         self._name = type(policy).__name__
         # `init` is traced on the real hyper-parameters, so that it can refuse them.
-        jax.eval_shape(lambda: policy.init(jax.random.key(0), spec))
-        self._setup = programs.setup(policy, spec, seed, features)
+        shapes = jax.eval_shape(lambda: policy.init(jax.random.key(0), spec))
+        what, remedy = f"{self._name}'s state", "choose a smaller horizon or problem"
+        memory.check_fits(tree_bytes(shapes), memory.host_bytes(), what, "memory", remedy)
+        self.constants = _default_constants(policy, spec) if constants is None else constants
+        played = with_options(policy, self.constants) if self.constants else policy
+        self._setup = programs.setup(played, spec, seed, features)
         self._latest: _Selection | None = None  # spares most answers a second `select`
 
     def start(self) -> Any:
         return programs.start(self._setup)
 
-    def select(self, state: Any, t: int, fresh: Any, query_id: int) -> np.ndarray:
+    def select(self, state: Any, t: int, fresh: Any, number: int) -> np.ndarray:
         """The arms of a new query."""
-        selected, arms = self._select(state, t, fresh, query_id)
-        self._latest = _Selection(state, query_id, selected)
+        selected, arms = self._select(state, t, fresh, number)
+        self._latest = _Selection(state, number, selected)
         return arms
 
     def learn(self, state: Any, t: int, answered: Rounds) -> Any:
-        """The state after the one round of `answered`, by the rule that a replay follows too."""
-        query_id, in_turn, arms, ranks, fresh = history.rows(answered, 0)
+        """The state after the one round of `answered`, by the rule that a replay follows too.
+
+        It is None if the policy would no longer have asked that query, and cannot absorb it.
+        """
+        _, number, in_turn, arms, ranks, fresh = history.rows(answered, 0)
         method, latest = "absorb", self._latest
-        if in_turn and latest and latest.before is state and latest.query_id == query_id:
+        if in_turn and latest and latest.before is state and latest.number == number:
             state, method = latest.after, "update"
         elif in_turn:
-            selected, chosen = self._select(state, t, fresh, query_id)
+            selected, chosen = self._select(state, t, fresh, number)
             # They differ only if the code or the machine has changed since the ask.
             is_own = np.array_equal(chosen, arms)
             if not is_own and self.refusal:
-                warnings.warn(
-                    f"{self._name} has changed since the save, and would not have asked query "
-                    f"{query_id}. It learns the answer as if it had, which may bias it.",
-                    stacklevel=3,
-                )
-            if is_own or self.refusal:
+                return None
+            if is_own:
                 state, method = selected, "update"
         state, finite = programs.learn(method, self._setup, state, np.int32(t), fresh, arms, ranks)
         self._require_finite(finite)
@@ -73,8 +88,8 @@ class Stepper:
         n_features = 1 if self.spec.fixed_arms else self.spec.n_arms * (self.spec.dim or 1)
         size, n_forced = min(_BLOCK_ROUNDS, max(1, _BLOCK_FEATURES // n_features)), 0
         for begin in range(0, len(rounds.ids), size):
-            block = history.rows(rounds, slice(begin, begin + size))
-            n_rounds = len(block.ids)
+            block = history.rows(rounds._replace(ids=None), slice(begin, begin + size))  # type: ignore[arg-type]
+            n_rounds = len(block.numbers)
             state, finite, forced = programs.replay(
                 self._setup,
                 state,
@@ -105,6 +120,29 @@ class Stepper:
         return None
 
     @functools.cached_property
+    def counts_by_arm(self) -> bool:
+        """Whether it learns from answers about fresh arms, and never looks at their features."""
+        if self.spec.fixed_arms:
+            return False
+        policy, state = self._setup.policy, programs.start.eval_shape(self._setup)
+        t, fresh, slots = self._blank_round()
+
+        def recommend(features: Any, state: Any) -> Any:
+            return policy.recommend(state, Context(t, features))
+
+        def play(features: Any, ranks: Any, state: Any) -> Any:
+            state, arms = policy.select(jax.random.key(0), state, Context(t, features))
+            return policy.update(state, Context(t, features), arms, Feedback(ranks))
+
+        try:
+            if _reads(recommend, fresh, state)[0]:
+                return False
+            reads_features, reads_ranks, *_ = _reads(play, fresh, slots, state)
+        except Exception:  # a fault in a user's method is reported when it is called
+            return False
+        return reads_ranks and not reads_features
+
+    @functools.cached_property
     def program(self) -> str | None:
         """A digest of what the policy computes. A saved state is valid only under the same digest.
 
@@ -123,9 +161,9 @@ class Stepper:
         except Exception:  # a user's method can raise anything
             return None
 
-    def _select(self, state: Any, t: int, fresh: Any, query_id: int) -> tuple[Any, np.ndarray]:
+    def _select(self, state: Any, t: int, fresh: Any, number: int) -> tuple[Any, np.ndarray]:
         state, arms, finite = programs.select(
-            self._setup, state, np.int32(t), fresh, np.int32(query_id)
+            self._setup, state, np.int32(t), fresh, np.int32(number)
         )
         self._require_finite(finite)
         return state, self._valid("select", arms)
@@ -149,3 +187,20 @@ class Stepper:
             raise ValueError(
                 f"{self._name}'s state would hold NaN or infinity, so nothing has changed{advice}"
             )
+
+
+def _default_constants(node: Policy | Model, spec: Spec) -> dict[str, Any]:
+    """Those of a policy and of all that it holds, by paths such as "model.ridge"."""
+    constants = dict(node.default_constants(spec))
+    for option, field in options(node).items():
+        if isinstance(part := getattr(node, field.name), Policy | Model):
+            inner = _default_constants(part, spec)
+            constants |= {f"{option}.{path}": value for path, value in inner.items()}
+    return constants
+
+
+def _reads(function: Callable[..., Any], *args: Any) -> list[bool]:
+    """Whether the function uses each array among its arguments."""
+    jaxpr = jax.make_jaxpr(function)(*args).jaxpr
+    used = {id(atom) for step in jaxpr.eqns for atom in step.invars} | set(map(id, jaxpr.outvars))
+    return [id(variable) in used for variable in jaxpr.invars]

@@ -35,7 +35,7 @@ def save(curves: xr.Dataset, traces: xr.Dataset, path: str | os.PathLike[str]) -
     folder = Path(path).expanduser()
     described = _describe(curves, traces)
     _check_vacant(folder, described)  # Locking makes a file, and a refusal must leave none.
-    with files.locked(folder):
+    with files.locked(folder / manifest.LOCK):
         _check_vacant(folder, described)
         manifest.write(folder, described)
     for number, job in enumerate(described["jobs"]):

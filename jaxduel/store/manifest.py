@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +9,7 @@ from typing import Any, TypeAlias
 from jaxduel.store import files
 
 NAME = "manifest.json"
+LOCK = "manifest.lock"
 FORMAT_VERSION = 1
 LISTS = {"env": "envs", "policy": "policies"}  # the field that lists each dimension's entries
 
@@ -56,11 +56,8 @@ def read(folder: Path) -> Manifest | None:
 
 def write(folder: Path, manifest: Manifest) -> None:
     """Replaces the folder's manifest. Call it under `files.locked`."""
-    with files.replacing(folder / NAME) as file:
+    with files.replacing(folder / NAME, durable=True) as file:
         file.write(json.dumps(manifest, indent=1, allow_nan=False).encode() + b"\n")
-        # A tile that a power cut damages is computed again; a manifest cannot be.
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def jobs_by_labels(manifest: Manifest) -> dict[tuple[str, str], Entry]:

@@ -27,7 +27,7 @@ def claim(folder: Path, asked: Manifest, n_bytes: int) -> None:
     )
     stored = manifest.read(folder)
     if _merged(folder, stored, asked) != stored:
-        with files.locked(folder):
+        with files.locked(folder / manifest.LOCK):
             whole = _merged(folder, manifest.read(folder), asked)
             _check_loadable(folder, whole)
             manifest.write(folder, whole)

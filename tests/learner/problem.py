@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import jaxduel as jd
 
@@ -18,10 +19,16 @@ def learner_of(policy, **options):
     return jd.Learner(policy, NAMES, **{"horizon": HORIZON, "seed": 7, **options})
 
 
+def number(learner, query):
+    """How many asks came before an outstanding query."""
+    return learner._outstanding.row(query).numbers.item()
+
+
 def answer(learner, query):
     """Later names are better; every fifth query is a tie, and every seventh an upset."""
-    ranking = sorted(set(query), key=NAMES.index, reverse=query.id % 7 != 6)
-    if query.id % 5 == 4:
+    n = number(learner, query)
+    ranking = sorted(set(query), key=NAMES.index, reverse=n % 7 != 6)
+    if n % 5 == 4:
         learner.tell(tie=True, query=query)
     else:
         learner.tell(ranking[: learner.spec.n_ranked], query=query)
@@ -36,6 +43,19 @@ def play(learner, n_queries):
 def snapshot(learner):
     state = jax.tree.map(lambda leaf: np.asarray(leaf).tolist(), learner._state)
     return learner.history(), learner.outstanding, learner.spec, learner._outstanding.n_asks, state
+
+
+def course(learner):
+    """A snapshot without the ids, which two learners that go on alike do not share."""
+    history, outstanding, *rest = snapshot(learner)
+    return [told[1:] for told in history], [query.arms for query in outstanding], *rest
+
+
+def refused(learner, message, call):
+    before = snapshot(learner)
+    with pytest.raises(ValueError, match=message):
+        call()
+    assert snapshot(learner) == before
 
 
 class Memory(NamedTuple):

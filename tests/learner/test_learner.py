@@ -19,7 +19,9 @@ from tests.learner.problem import (
     Forgetful,
     answer,
     learner_of,
+    number,
     play,
+    refused,
     snapshot,
 )
 
@@ -35,8 +37,8 @@ class ByHand:
         self.policy, self.run, self.t = learner.policy, jd.run_key(seed, 0), 0
         self.state = _call(self.policy, "init", jax.random.fold_in(self.run, 1), learner.spec)
 
-    def select(self, query_id, features=None):
-        key = jax.random.fold_in(jax.random.fold_in(self.run, 4), query_id)
+    def select(self, n_asks, features=None):
+        key = jax.random.fold_in(jax.random.fold_in(self.run, 4), n_asks)
         state, arms = _call(self.policy, "select", key, self.state, jd.Context(self.t, features))
         return state, tuple(NAMES[arm] for arm in arms.tolist())
 
@@ -71,7 +73,7 @@ def test_it_chooses_as_its_policy_stepped_by_hand_across_a_save_and_a_load(
         features = options.get("features", fresh)
         query = learner.ask(fresh)
         state, arms = hand.select(n, features)
-        assert query == Query(n, arms)
+        assert (number(learner, query), query.arms) == (n, arms)
         if n == 25:
             learner.save(tmp_path / "saved")
             own = policy if isinstance(policy, Forgetful) else None
@@ -102,7 +104,7 @@ def test_an_overtaken_answer_is_absorbed():
     for _ in range(8):
         queries = [learner.ask() for _ in range(3)]
         assert learner.outstanding == tuple(queries)
-        selections = [hand.select(query.id, FEATURES) for query in queries]
+        selections = [hand.select(number(learner, query), FEATURES) for query in queries]
         assert [query.arms for query in queries] == [arms for _, arms in selections]
         for i in (1, 2, 0):
             answer(learner, queries[i])
@@ -146,7 +148,7 @@ def test_rounds_are_numbered_in_the_order_learnt_and_keep_their_own_features(mon
     assert learner._state[:6].tolist() == expected
     learner.extend(HORIZON)
     assert learner._state[:6].tolist() == expected
-    assert [told.id for told in learner.history()] == [None, None, None, 2, 0]
+    assert [told.id for told in learner.history()] == [None, None, None, late.id, early.id]
 
     learner.ask(0 * ones)
     refused(learner, "NaN or infinity", lambda: learner.tell("ash"))
@@ -156,13 +158,6 @@ def test_rounds_are_numbered_in_the_order_learnt_and_keep_their_own_features(mon
     refused(learner, "rescale", lambda: learner.ask(1e30 * ones))
     refused(learner, r"\[arms=5, dim=3\], got \[3, 5\]", lambda: learner.ask(ones.T))
     refused(learner, "pass their features", learner.ask)
-
-
-def refused(learner, message, call):
-    before = snapshot(learner)
-    with pytest.raises(ValueError, match=message):
-        call()
-    assert snapshot(learner) == before
 
 
 def test_a_bad_tell_changes_nothing_and_says_why():
@@ -180,9 +175,9 @@ def test_a_bad_tell_changes_nothing_and_says_why():
         ("either the winner or tie", None, {}),
         ("either the winner or tie", query, {}),
         ("either the winner or tie", query[0], {"tie": True}),
-        ("query 0 has been told", query[0], {"query": 0}),
-        ("query 9 was never asked", query[0], {"query": 9}),
-        ("another learner's", query[0], {"query": Query(1, (absent, query[0]))}),
+        ("has been told", query[0], {"query": learner.history()[0].id}),
+        ("query 9 is not outstanding.*never asked", query[0], {"query": 9}),
+        ("another learner's", query[0], {"query": Query(query.id, (absent, query[0]))}),
     ]:
         refused(learner, message, lambda: learner.tell(winner, **options))  # noqa: B023
     learner.ask()
@@ -208,7 +203,7 @@ def test_a_self_duel_is_a_tie_and_takes_a_round():
     query = learner.ask()
     assert query.is_self_duel
     learner.tell("elm")
-    assert learner.history()[120:] == [(0, ("elm", "elm"), (0, 0))]
+    assert learner.history()[120:] == [(query.id, ("elm", "elm"), (0, 0))]
 
 
 def test_the_horizon_counts_outstanding_queries_and_can_be_raised():
@@ -220,7 +215,7 @@ def test_the_horizon_counts_outstanding_queries_and_can_be_raised():
     learner.extend(HORIZON + 1)
     assert snapshot(learner)[-1] == state
     assert learner.outstanding == (query,)
-    assert learner.ask().id == HORIZON
+    assert number(learner, learner.ask()) == HORIZON
 
 
 def test_a_horizon_that_changes_past_queries_needs_absorb():
@@ -255,16 +250,16 @@ def test_an_answer_becomes_the_contracts_ranks(arms, outcome, n_ranked, expected
     query = Query(0, tuple(arms))
     if isinstance(expected, str):
         with pytest.raises(ValueError, match=expected):
-            ranks_of(query, outcome, n_ranked)
+            ranks_of(query, outcome, n_ranked, Arms(list("abcd")))
     else:
-        assert ranks_of(query, outcome, n_ranked).tolist() == expected
+        assert ranks_of(query, outcome, n_ranked, Arms(list("abcd"))).tolist() == expected
 
 
 def test_features_are_matched_by_name():
     frame = pd.DataFrame(FEATURES, index=NAMES)
     by_name = dict(zip(NAMES[::-1], FEATURES[::-1], strict=True))
     for given in (frame.iloc[::-1], frame.reset_index(drop=True), by_name, FEATURES.tolist()):
-        np.testing.assert_allclose(Arms(NAMES).features(given, None), FEATURES, rtol=1e-6)
+        np.testing.assert_allclose(Arms(NAMES).features(given, None)[0], FEATURES, rtol=1e-6)
     with pytest.raises(ValueError, match="no row named 'ash'"):
         Arms(NAMES).features(frame.iloc[1:], None)
 
@@ -328,7 +323,7 @@ def test_a_tally_is_counted_out_and_a_log_goes_by_date():
 def test_a_bad_log_changes_nothing():
     learner = learner_of(RUCB)
     for message, log in [
-        ("'Elm' is not one .* 'elm'.* skip_unknown", [("ash", "elm"), ("ash", "Elm")]),
+        ("'elms' is not one .* 'elm'.* skip_unknown", [("ash", "elm"), ("ash", "elms")]),
         (r"log\[1\] has the score 2", [("ash", "elm"), ("ash", "elm", 2)]),
         (r"log\[0\] is 'ash'", ("ash", "elm")),
         ("jaxduel.data.read first", "votes.csv"),
@@ -364,3 +359,16 @@ def test_check_policy_checks_absorb():
 
     with pytest.raises(AssertionError, match=r"Careless\.absorb breaks the rule 'stable state'"):
         jd.testing.check_policy(Careless(), jd.Spec(5, 8))
+
+
+def test_data_or_its_environment_in_place_of_names():
+    data = jd.data.read(np.array([[0, 7], [2, 0]]))
+    for arms, where in [(data, "'s .names"), (data.to_env(), "'s .origin.names")]:
+        with pytest.raises(ValueError, match=where):
+            jd.Learner(jd.policies.Uniform(), arms, horizon=10)
+
+
+def test_the_word_tie_is_a_slip_unless_an_arm_has_that_name():
+    with pytest.raises(ValueError, match="pass tie=True"):
+        ranks_of(Query(0, ("hat", "sock")), "Tie", 1, Arms(["hat", "sock"]))
+    assert ranks_of(Query(0, ("hat", "tie")), "tie", 1, Arms(["hat", "tie"])).tolist() == [1, 0]

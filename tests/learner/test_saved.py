@@ -1,9 +1,12 @@
 """A saved Learner opens in every later release, and a bad file is a clear error."""
 
+import contextlib
 import dataclasses
+import io
 import json
 import os
 import sys
+import tracemalloc
 import zipfile
 import zlib
 from pathlib import Path
@@ -15,15 +18,18 @@ import pytest
 
 import jaxduel as jd
 from jaxduel.config import catalogue, recipe
-from jaxduel.learner import stepper
+from jaxduel.learner import saved, stepper
 from tests.learner.problem import (
     FEATURES,
     MAXINP,
     NAMES,
     Forgetful,
     answer,
+    course,
     learner_of,
+    number,
     play,
+    refused,
     snapshot,
 )
 from tests.test_conformance import OTHER_VALUES
@@ -51,7 +57,8 @@ def test_version_1_opens_and_goes_on():
     assert (learner.n_rounds, [query.id for query in learner.outstanding]) == (43, [41, 42])
     for query in learner.outstanding:
         answer(learner, query)
-    assert learner.ask().id == 43
+    assert number(learner, learner.ask()) == 43
+    assert [told.id for told in learner.history()[-2:]] == [41, 42]
 
     # What it knows is the fit to its history. Round 48 ends in a refit.
     learner.withdraw()
@@ -70,7 +77,7 @@ def test_version_1_with_fresh_subsets_opens_and_goes_on():
     assert learner.spec == jd.Spec(5, 200, dim=3, subset_size=3, n_ranked=2, fixed_arms=False)
     assert sorted(learner.history()[0].ranks) == [0, 1, 2]
     answer(learner, *learner.outstanding)
-    assert (learner.ask(FEATURES).id, learner.n_rounds) == (4, 4)
+    assert (number(learner, learner.ask(FEATURES)), learner.n_rounds) == (4, 4)
 
 
 @pytest.mark.parametrize("policy", [jd.policies.RUCB(), Forgetful()], ids=["RUCB", "own"])
@@ -95,7 +102,7 @@ def test_a_state_that_no_longer_fits_is_rebuilt_from_the_history(policy, change,
     assert snapshot(loaded) == snapshot(learner)
     for each in (learner, loaded):
         answer(each, query)
-    assert snapshot(play(loaded, 10)) == snapshot(play(learner, 10))
+    assert course(play(loaded, 10)) == course(play(learner, 10))
 
 
 def test_a_damaged_state_is_rebuilt_from_the_history(path):
@@ -126,15 +133,15 @@ def test_a_policy_that_cannot_recommend_saves_its_history(path):
     assert snapshot(jd.Learner.load(path, Unfinished())) == snapshot(learner)
 
 
-def test_an_answer_to_a_query_that_it_would_no_longer_ask_warns(path):
+def test_an_answer_to_a_query_that_it_would_no_longer_ask_is_kept_and_not_learnt(path):
     learner = learner_of(Forgetful())
-    learner.ask()
+    query = learner.ask()
     learner.save(path)
     edit(path, {"asks.arms": np.array([[3, 4]], np.int32)})
     loaded = jd.Learner.load(path, Forgetful())
-    with pytest.warns(UserWarning, match="would not have asked query 0") as caught:
-        loaded.tell("elm")
-    assert (caught[0].filename, loaded.n_rounds) == (__file__, 1)
+    loaded.tell("elm")
+    assert loaded.history() == [(query.id, ("007", "elm"), (1, 0))]
+    refused(loaded, f"would not have asked query {query.id}", loaded.best)
 
 
 def test_a_policy_that_now_chooses_otherwise_absorbs_its_history(path):
@@ -148,16 +155,55 @@ def test_a_policy_that_now_chooses_otherwise_absorbs_its_history(path):
     assert snapshot(loaded)[-1].counts == snapshot(learner)[-1].counts
 
 
-def test_one_that_cannot_absorb_opens_with_a_warning(path):
+def test_one_that_cannot_absorb_opens_whole_and_names_the_ways_on(path):
     def update(self, state, context, arms, feedback):
         return state._replace(wins=state.wins.at[arms[0]].add(feedback.first_score))
 
     learner = play(learner_of(Forgetful()), 20)
+    query = learner.ask()
     learner.save(path)
-    edited = type("Forgetful", (Forgetful,), {"update": update})()
-    with pytest.warns(UserWarning, match=r"Forgetful has changed .* \d+ of the 20 saved queries"):
-        loaded = jd.Learner.load(path, edited)
+    loaded = jd.Learner.load(path, type("Forgetful", (Forgetful,), {"update": update})())
     assert loaded.history() == learner.history()
+    message = r"Forgetful has changed .* \d+ of the 20 saved queries.* earlier code.* new.absorb"
+    for call in (loaded.ask, loaded.best, lambda: loaded.extend(999)):
+        refused(loaded, message, call)
+
+    for each in (learner, loaded):
+        answer(each, query)
+    loaded.save(path)
+    assert snapshot(jd.Learner.load(path, Forgetful())) == snapshot(learner)
+    successor = learner_of(jd.policies.RUCB())
+    duels = [(None, *told[1:]) for told in learner.history() if len(set(told.arms)) == 2]
+    assert successor.absorb(loaded) == len(duels) > 10
+    assert successor.history() == duels and successor.best() == "elm"
+
+
+def test_an_edit_that_gives_nan_still_opens_the_history(path):
+    def update(self, state, context, arms, feedback):
+        return state._replace(wins=state.wins * jnp.nan)
+
+    learner = play(learner_of(Forgetful()), 3)
+    learner.save(path)
+    loaded = jd.Learner.load(path, type("Forgetful", (Forgetful,), {"update": update})())
+    assert loaded.history() == learner.history()
+    refused(loaded, "NaN", loaded.best)
+
+
+def test_a_change_of_default_leaves_a_saved_learner_alone(path, monkeypatch):
+    class Gainful(Forgetful):
+        gain: float | None = None
+
+        def default_constants(self, spec):
+            return {"gain": 3 * spec.n_arms / 10} if self.gain is None else {}
+
+    learner = play(learner_of(Gainful()), 9)
+    learner.save(path)
+    with np.load(path) as file:
+        assert json.loads(file["header"].tobytes())["constants"] == {"gain": 1.5}
+    monkeypatch.setattr(Gainful, "default_constants", lambda self, spec: {"gain": 7.0})
+    edit(path, program="other")
+    assert course(play(jd.Learner.load(path, Gainful()), 9)) == course(play(learner, 9))
+    assert course(play(learner_of(Gainful()), 18)) != course(learner)
 
 
 def test_an_unchanged_policy_is_not_replayed_even_with_keys_in_its_state(path, monkeypatch):
@@ -232,7 +278,7 @@ def test_a_newer_or_damaged_file_is_refused(path):
             jd.Learner.load(path)
     later_rucb = {"class": "RUCB", "shipped": True, "options": {"beta": 1}}
     for message, members, fields in [
-        ("version 2, which is newer", {}, {"format_version": 2}),
+        ("version 3, which is newer", {}, {"format_version": 3}),
         ("needs RUCB's option beta", {}, {"policy": later_rucb}),
         ("rounds.arms does not fit", {"rounds.arms": np.full((43, 2), 5)}, {}),
         ("rounds.ranks does not fit", {"rounds.ranks": np.zeros((42, 2), int)}, {}),
@@ -253,7 +299,7 @@ def test_a_failed_save_leaves_the_last_one(path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
         play(learner, 1).save(path)
-    assert list(path.parent.iterdir()) == [path]
+    assert {file.name for file in path.parent.iterdir()} == {path.name, f".{path.name}.lock"}
     assert jd.Learner.load(path, Forgetful()).n_rounds == 0
 
 
@@ -262,3 +308,57 @@ def test_the_folder_is_synced_once_the_file_has_its_name(path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
     learner_of(Forgetful()).save(path)
     assert synced == [(path.stat().st_ino, False), (path.parent.stat().st_ino, True)]
+
+
+def npy(shape, dtype="<i4"):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": dtype, "fortran_order": False, "shape": shape}
+    )
+    return header.getvalue()
+
+
+def with_member(path, name, head, n_zero_megabytes=0, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path) as file:
+        others = {other: file.read(other) for other in file.namelist() if other != f"{name}.npy"}
+    with zipfile.ZipFile(path, "w", method, compresslevel=4) as file:
+        for other, content in others.items():
+            file.writestr(other, content, zipfile.ZIP_STORED)
+        with file.open(f"{name}.npy", "w") as member:
+            member.write(head)
+            for _ in range(n_zero_megabytes):
+                member.write(bytes(2**20))
+
+
+@pytest.mark.parametrize(
+    ("member", "message"),
+    [
+        (("rounds.arms", npy((2**28,)), 1024), "unpacks to 1,073,7.* past the limit.*numpy.savez"),
+        (("header", npy((2**25,), "|u1"), 32), "header unpacks to 33,554"),
+        (("rounds.arms", npy((10**12, 2))), r"does not hold the shape \(1000000000000, 2\)"),
+        (("header", npy((10**5,), "|u1") + b"[" * 10**5), "damaged.*RecursionError"),
+        (("rounds.arms", npy((0, 2)), 0, zipfile.ZIP_BZIP2), "in a way that NumPy never uses"),
+        (("state.0", npy((2**25,), "|u1"), 32), None),  # the history stands in for it
+    ],
+    ids=["1 GiB", "long header", "10^12 rows", "nested header", "bzip2", "long state"],
+)
+def test_what_a_file_unpacks_to_is_checked_before_it_is_read(path, member, message):
+    learner = play(learner_of(Forgetful()), 3)
+    learner.save(path)
+    with_member(path, *member)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=message) if message else contextlib.nullcontext():
+            assert snapshot(jd.Learner.load(path, Forgetful())) == snapshot(learner)
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_long_history_that_packs_well_still_opens(path, monkeypatch):
+    monkeypatch.setattr(saved, "MAX_UNPACKED_BYTES", 2000)
+    monkeypatch.setattr(saved, "MAX_COMPRESSION", 1)
+    learner = learner_of(jd.policies.RUCB())
+    learner.absorb([("elm", "ash")] * 200)
+    learner.save(path)
+    assert snapshot(jd.Learner.load(path)) == snapshot(learner)

@@ -17,10 +17,10 @@ def test_a_second_writer_waits_for_the_first(tmp_path):
     entered = threading.Event()
 
     def write():
-        with files.locked(tmp_path):
+        with files.locked(tmp_path / "manifest.lock"):
             entered.set()
 
-    with files.locked(tmp_path):
+    with files.locked(tmp_path / "manifest.lock"):
         threading.Thread(target=write, daemon=True).start()
         assert not entered.wait(0.1)
     assert entered.wait(60)
@@ -33,6 +33,10 @@ def test_without_locks_writers_go_ahead_and_keep_their_own_errors(tmp_path, monk
         raise OSError(code, os.strerror(code))
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
-    with pytest.raises(OSError, match="full"), files.locked(tmp_path), files.locked(tmp_path):
+    with (
+        pytest.raises(OSError, match="full"),
+        files.locked(tmp_path / "manifest.lock"),
+        files.locked(tmp_path),
+    ):
         raise OSError(errno.ENOSPC, "full")
     assert left_in(tmp_path) == {"manifest.lock": b""}

@@ -22,12 +22,12 @@ class Arms(NamedTuple):
     names: list[str]
     first: np.ndarray
     second: np.ndarray
-    places: dict[str, int]  # in `names`, by `_identity`
+    places: dict[str, int]  # in `names`, by `identity`
     match_case: bool
 
     def find(self, name: str) -> int:
         """The arm with this name, or -1."""
-        return self.places.get(_identity(name, self.match_case), -1)
+        return self.places.get(identity(name, self.match_case), -1)
 
 
 def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
@@ -48,9 +48,9 @@ def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
     names = _sorted(set(usual.values()))
     if len(names) > MAX_ARMS:
         raise _too_many_arms(table.source)
-    places = {_identity(name, match_case): place for place, name in enumerate(names)}
+    places = {identity(name, match_case): place for place, name in enumerate(names)}
     first, second = (
-        by_row(codes, [places[_identity(text, match_case)] for text in texts], np.int32)
+        by_row(codes, [places[identity(text, match_case)] for text in texts], np.int32)
         for codes, texts in columns
     )
     if merged := [f"{quoted(one)} as {quoted(name)}" for one, name in usual.items() if one != name]:
@@ -67,7 +67,7 @@ def refuse_many_arms(source: str, cells: Iterable[str]) -> None:
     distinct, arms = set(cells), set()
     for cell in distinct if len(distinct) > MAX_ARMS else ():
         if not cell.startswith("# "):
-            arms.add(_identity(cell, match_case=False))
+            arms.add(identity(cell, match_case=False))
         if len(arms) > MAX_ARMS + _STRAY_CELLS:
             raise _too_many_arms(source)
 
@@ -76,7 +76,8 @@ def _too_many_arms(source: str) -> ValueError:
     return ValueError(f"{source} names more than {MAX_ARMS:,} arms, which is the limit")
 
 
-def _identity(name: str, match_case: bool) -> str:
+def identity(name: str, match_case: bool = False) -> str:
+    """The same for every spelling of one arm's name."""
     if match_case:
         return tidy(name)
     # pandas saves 7 as 7.0 in a column that has a gap.
@@ -87,7 +88,7 @@ def _commonest_spellings(uses: Counter[str], match_case: bool) -> dict[str, str]
     """For each name, the commonest of those that are the same arm."""
     chosen: dict[str, str] = {}
     by_use = sorted(uses, key=lambda name: (-uses[name], name))
-    return {name: chosen.setdefault(_identity(name, match_case), name) for name in by_use}
+    return {name: chosen.setdefault(identity(name, match_case), name) for name in by_use}
 
 
 def _check_not_opponents(table: Table, roles: tuple[str, str], meets_itself: np.ndarray) -> None:
