@@ -9,10 +9,16 @@ was caught, pass the error as a part, since an f-string would turn its options i
 """
 
 import difflib
+import re
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
 _CHOICES_NAMED = 40
+# Controls, line ends, bidirectional overrides, surrogates, and the two non-characters that XML
+# forbids. `str.isprintable` would also reject the joiners and spaces that real scripts need.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 class Option(NamedTuple):
@@ -37,6 +43,11 @@ class OptionWarning(UserWarning):
 
     def __str__(self) -> str:
         return "".join(map(str, self.args))
+
+
+def printable(text: str) -> str:
+    """The text on one line, safe for a terminal or an SVG: control characters become escapes."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def first_few(items: Sequence[str], at_most: int) -> str:
