@@ -1,4 +1,4 @@
-"""Writing that a kill, a full disk or a second writer cannot leave half done."""
+"""Reading within a limit, and writing that a kill or a second writer cannot leave half done."""
 
 import contextlib
 import os
@@ -9,6 +9,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 import filelock
+
+
+def read_at_most(path: Path, n_bytes: int) -> bytes:
+    """The file's bytes. A larger file is refused unread, and a pipe once it has given more."""
+    if path.stat().st_size <= n_bytes:
+        with path.open("rb") as file:
+            content = file.read((path.stat().st_size or n_bytes) + 1)
+        if len(content) <= n_bytes:
+            return content
+    raise ValueError(f"the file is larger than the limit of {n_bytes / 2**20:g} MiB")
 
 
 @contextlib.contextmanager
