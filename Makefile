@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 .PHONY: demo test lint docs benchmark notebooks
 
 demo: $(VENV)/.installed
-	$(BIN)/jaxduel run $(if $(DATA),--data "$(DATA)")
+	$(BIN)/jaxduel run $(if $(DATA),--data "$(DATA)") $(if $(FORCE),--force)
 
 # Two runs, since they compile differently; see tests/conftest.py.
 test: $(VENV)/.installed-dev

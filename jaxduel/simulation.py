@@ -105,13 +105,32 @@ def checked_plan(
     """Refuses bad arguments, and a folder that holds a different experiment. Writes nothing."""
     env_by_label = labelled("envs", envs, Environment)
     policy_by_label = labelled("policies", policies, Policy)
-    checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
-    checks.check_integer("n_seeds", n_seeds, at_least=1, at_most=checks.MAX_SEEDS)
-    checks.check_seed(seed)
+    asked = described(env_by_label, policy_by_label, horizon, n_seeds, seed, checkpoints, record)
     if tile_size is not None:
         checks.check_integer("tile_size", tile_size, at_least=1)
     stored = manifest.read(folder) if folder else None
-    asked = {
+    plan = make_plan(env_by_label, policy_by_label, asked, stored, tile_size)
+    if folder:
+        identify_jobs(plan)
+        if stored:
+            resume.check_same_experiment(folder, stored, plan.manifest)
+    return plan
+
+
+def described(
+    envs: Mapping[str, Environment],
+    policies: Mapping[str, Policy],
+    horizon: int,
+    n_seeds: int,
+    seed: int = 0,
+    checkpoints: str | Sequence[int] = "linear",
+    record: Sequence[str] = (),
+) -> manifest.Manifest:
+    """The call's manifest without its jobs, which takes no tracing."""
+    checks.check_integer("horizon", horizon, at_least=1, at_most=checks.MAX_HORIZON)
+    checks.check_integer("n_seeds", n_seeds, at_least=1, at_most=checks.MAX_SEEDS)
+    checks.check_seed(seed)
+    return {
         "format_version": manifest.FORMAT_VERSION,
         "horizon": int(horizon),
         "n_seeds": int(n_seeds),
@@ -119,16 +138,10 @@ def checked_plan(
         "dtype": jax.dtypes.canonicalize_dtype(float).name,
         "record": record,
         "writers": [fingerprint.writer()],
-        "envs": entries(env_by_label),
-        "policies": entries(policy_by_label),
+        "envs": entries(envs),
+        "policies": entries(policies),
         "checkpoints": checkpoint_rounds(checkpoints, horizon).tolist(),
     }
-    plan = make_plan(env_by_label, policy_by_label, asked, stored, tile_size)
-    if folder:
-        identify_jobs(plan)
-        if stored:
-            resume.check_same_experiment(folder, stored, plan.manifest)
-    return plan
 
 
 def _checked_shard(shard: Any, folder: Path | None) -> tuple[int, int]:

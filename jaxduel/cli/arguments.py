@@ -24,7 +24,9 @@ SPEC is a name from `jaxduel list`, or module.Class, and then any options:
   jaxduel run --data battles.csv --top 10 --winner copeland --horizon 1e5"""
 _OUT_HELP = """\
 keep the runs there, so that the same command resumes, with summary.json and the figures as .png
-and .pdf (without it, only ./regret.png, and ./identification.png with --data)"""
+and .pdf (without it, only ./regret.png, and ./identification.png with --data; or regret-2.png and
+so on, if another experiment drew those)"""
+_FORCE_HELP = "replace files that this experiment did not write, but never an input or stored runs"
 _INSPECT = """\
 Prints a file's size and coverage, its winners under each concept, how transitive
 it is, and Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
@@ -66,6 +68,8 @@ def add_commands(commands: Any) -> None:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         parser.set_defaults(function=function)
+        if name != "list":
+            parser.add_argument("--force", action="store_true", help=_FORCE_HELP)
         return parser
 
     summary = "compare policies, print a table and write a figure"

@@ -1,6 +1,7 @@
-"""Dealings with the person at the terminal: messages on stderr, and Ctrl-C."""
+"""Dealings with the person at the terminal: text, messages on stderr, and Ctrl-C."""
 
 import contextlib
+import io
 import os
 import shlex
 import signal
@@ -8,17 +9,29 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
 from jaxduel.cli.data_flags import flag
-from jaxduel.core.messages import Option, OptionError, OptionWarning
+from jaxduel.core.messages import Option, OptionError, OptionWarning, printable
 
 _INTERRUPTED = 130
 
 
+def escape_what_cannot_be_encoded() -> None:
+    """Makes θ print as `\\u03b8` where the encoding lacks it, as in a pipe on Windows."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def say(text: str, file: TextIO | None = None) -> None:
+    """Prints lines, with any control characters in names escaped."""
+    print("\n".join(map(printable, text.split("\n"))), file=file, flush=True)
+
+
 def tell(kind: str, message: object) -> None:
     """Prints one line on stderr, such as `jaxduel: warning: …`."""
-    print(f"jaxduel: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+    say(f"jaxduel: {kind}: {' '.join(str(message).splitlines())}", sys.stderr)
 
 
 @contextlib.contextmanager
@@ -39,6 +52,8 @@ def _with_flags(message: object) -> str:
         return "".join(map(_with_flags, message.args))
     if not isinstance(message, Option):
         return str(message)
+    if message.name == "overwrite":
+        return "--force"
     if message.value is None or message.value is True:
         return flag(message.name)
     value = _as_typed(message.value)

@@ -3,16 +3,19 @@
 import argparse
 import dataclasses
 import json
+import os
 import sys
 import textwrap
 from typing import Any
 
 import jaxduel as jd
 from jaxduel.cli import compute, data_flags, output
-from jaxduel.cli.console import keywords_as_flags
+from jaxduel.cli.console import keywords_as_flags, say
 from jaxduel.config import catalogue
 from jaxduel.core import checks
+from jaxduel.core.messages import printable
 from jaxduel.data.inspection import report
+from jaxduel.store.manifest import digest
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -20,8 +23,10 @@ def execute(args: argparse.Namespace) -> int:
         checks.check_integer("--top", args.top, at_least=2)
     if args.plot and args.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg, got {args.plot}")
-    if args.plot:
-        output.check_writable([args.plot], "--plot")
+    # A figure belongs to its data file, so it may be drawn again as the file grows.
+    source = digest("inspect", os.path.realpath(args.file))
+    outputs = output.outputs_of({source: 0}, args.force, [args.file])
+    figure = output.Files(outputs, [args.plot] if args.plot else []).checked()
     compute.keep_compiled_programs()
     with keywords_as_flags():
         data: Any = jd.data.read(args.file, **data_flags.given(args, data_flags.READING))
@@ -29,11 +34,11 @@ def execute(args: argparse.Namespace) -> int:
             raise ValueError(f"{args.file} has no fixed arms, which --plot, --top and --ridge need")
         facts = data.inspect(**data_flags.given(args, ("ridge",)))
     try:
-        print(_json(facts) if args.json else report(facts, args.top), flush=True)
+        say(_json(facts) if args.json else report(facts, args.top))
     finally:  # write the figure even if stdout has been closed
         if args.plot:
-            output.save_drawing(lambda: data.plot(top=args.top, ridge=args.ridge), [args.plot])
-            print(f"Wrote {args.plot}", file=sys.stderr)
+            output.save_drawing(lambda: data.plot(top=args.top, ridge=args.ridge), figure)
+            say(printable(f"Wrote {args.plot}"), sys.stderr)
     return 0
 
 

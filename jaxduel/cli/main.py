@@ -9,10 +9,12 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from jaxduel.cli import arguments
-from jaxduel.cli.console import exit_on_interrupt, tell
+from jaxduel.cli.console import escape_what_cannot_be_encoded, exit_on_interrupt, tell
+from jaxduel.config import specs
 
 _MISTAKE = 2
 _PIPE_CLOSED = 141
@@ -22,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command that `argv` or the process's arguments give, and returns its exit status."""
     if argv is None:  # a caller that passes `argv` may not want its process changed
         _collect_garbage_rarely()
+    escape_what_cannot_be_encoded()
     with exit_on_interrupt(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell("warning", message)
         # The commands report these themselves, below their tables.
@@ -49,10 +52,30 @@ def _collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
+def _check_limits(args: Any) -> None:
+    """Refuses oversized input at once. Its readers would too, but only after JAX is imported."""
+    from jaxduel.store import manifest  # `--help` does not need it
+
+    command = args.function
+    for text in args.env + args.policy if command == "run:execute" else ():
+        specs.parse_spec(text)
+    studies = [*filter(Path.is_file, map(Path, args.studies))] if "studies" in args else []
+    for path in [args.file] if command == "sweep:execute" and args.file.is_file() else studies:
+        try:
+            specs.read_toml(path)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+    if command in ("run:execute", "sweep:execute") and args.out:
+        manifest.read(args.out)
+    for path in studies:
+        manifest.read(args.out / path.stem)
+
+
 class _Parser(argparse.ArgumentParser):
     def parse_args(self, *given: Any, **more: Any) -> Any:
         """Imports the chosen command as `execute` only now, so that `--help` is quick."""
         args = super().parse_args(*given, **more)
+        _check_limits(args)
         args.execute = pkgutil.resolve_name(f"jaxduel.cli.{args.function}")
         return args
 

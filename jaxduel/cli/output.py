@@ -1,18 +1,23 @@
 """What the commands print and write: tables in text and JSON, and figures. It imports no JAX."""
 
 import json
+import shutil
 import sys
+import sysconfig
 import tempfile
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from jaxduel.cli.console import tell
-from jaxduel.core.messages import first_few
+from jaxduel.cli.console import keywords_as_flags, say, tell
+from jaxduel.core.limits import read_at_most
+from jaxduel.core.messages import first_few, printable
 from jaxduel.results import display
 from jaxduel.results.results import Results
+from jaxduel.store import manifest
+from jaxduel.store.ownership import Outputs, experiment_of, is_noted
 
 _UNSEEN = {
     "half": "each of them is a coin flip",
@@ -20,10 +25,35 @@ _UNSEEN = {
     "error": "any would be refused",
 }
 _MOST_NAMED = 12
+_MOST_SUMMARY_BYTES = 2**23
+_INSTALLED = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+
+
+class Files(NamedTuple):
+    """What a command will write, once `checked` has allowed it."""
+
+    outputs: Outputs
+    paths: Sequence[Path]
+    to_copy: Sequence[Path] = ()  # those of `paths` that are copied before they are replaced
+
+    def checked(self) -> "Files":
+        with keywords_as_flags():
+            for path in self.paths:
+                self.outputs.check(path)
+        return self
+
+    def write(self, path: Path, content: str | bytes) -> None:
+        if isinstance(content, str):
+            content = content.encode("utf-8", "backslashreplace")
+        with keywords_as_flags():
+            self.outputs.write(path, content)
+
+
+NO_FILES = Files(Outputs({}), [])
 
 
 def present(
-    files: Mapping[Results, list[Path]],
+    files: Mapping[Results, Files],
     *,
     in_json: bool,
     is_sweep: bool,
@@ -37,14 +67,14 @@ def present(
     # Only the printed table gives this warning, which the JSON and the figure would repeat.
     warnings.filterwarnings("ignore", "identification is undefined", RuntimeWarning)
     try:
-        print(_as_json(files, is_sweep) if in_json else "\n".join(tables), flush=True)
+        say(_as_json(files, is_sweep) if in_json else "\n".join(tables))
     finally:  # write the files even if stdout has been closed
         tell_lost_runs(files)
         notes = sys.stderr if in_json or is_sweep else sys.stdout
-        for results, paths in files.items():
-            if paths:
-                _write_files(results, paths, is_sweep)
-                print(f"Wrote {', '.join(map(str, paths))}", file=notes)
+        for results, planned in files.items():
+            if planned.paths:
+                _write_files(results, planned, is_sweep)
+                say(f"Wrote {printable(', '.join(map(str, planned.paths)))}", notes)
     return 1 if any(len(results.failures) for results in files) else 0
 
 
@@ -60,12 +90,13 @@ def tell_lost_runs(everything: Collection[Results], prefix: str = "") -> None:
 
 def _as_text(results: Results, with_identification: bool) -> str:
     """How any data became an environment, and then the tables."""
-    table = display.summary_text(results.summary())
+    table = display.summary_text(results.summary().rename(index=printable))
     parts = [*map(_origin_text, _origins(results))]
     parts += [f"Regret after {_horizon(results):,} rounds", table]
     if with_identification:
         heading = "Share of runs that end on a true winner, and comparisons until it stays at 95%"
-        parts += [heading, display.identification_text(results.identification())]
+        identification = results.identification().rename(index=printable)
+        parts += [heading, display.identification_text(identification)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -123,45 +154,71 @@ def _origin_text(origin: dict[str, Any]) -> str:
         f"Rates: {rates}{ridge}",
         f"Pairs that never met: {unseen}{rule} (rule: {origin['unseen']})",
     ]
-    return "\n  ".join(lines)
+    return "\n  ".join(map(printable, lines))
 
 
-def check_writable(paths: Iterable[Path], flag: str = "--out") -> None:
-    """Makes the folders and tries each file, so that a bad path is refused before a long run."""
-    for path in paths:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") if path.exists() else tempfile.TemporaryFile(dir=path.parent):
-                pass
-        except OSError as error:
-            is_file = isinstance(error, FileExistsError)
-            cause = f"{error.filename} is not a folder" if is_file else error.strerror
-            raise ValueError(f"cannot write {path}: {cause}; choose another {flag}") from error
+def outputs_of(experiment: Mapping[str, int], force: bool, inputs: Iterable[Path]) -> Outputs:
+    """The user's own modules are inputs too. They are those outside Python's own folders."""
+    loaded = (getattr(each, "__dict__", {}).get("__file__") for each in [*sys.modules.values()])
+    modules = [file for file in loaded if file and not file.startswith(_INSTALLED)]
+    return Outputs(experiment, force, [*inputs, *modules])
 
 
-def figure_paths(folder: Path, suffixes: Sequence[str], *, with_identification: bool) -> list[Path]:
+def in_folder(
+    folder: Path, paths: list[Path], asked: manifest.Manifest, force: bool, inputs: list[Path]
+) -> Files:
+    """The checked files of a sweep. Those that the folder's stored runs gave are its own too."""
+    stored = manifest.read(folder) or {}
+    experiment = experiment_of(*filter(None, [stored, asked]))
+    outputs = outputs_of(experiment, force, [*inputs, folder / manifest.NAME])
+    if force or not _has_unnoted_summary(folder, stored):
+        return Files(outputs, paths).checked()
+    # Nothing shows whether such files were edited, so they are replaced only once they are copied.
+    to_copy = [path for path in paths if path.exists()]
+    return Files(outputs._replace(overwrite=True), paths, to_copy).checked()
+
+
+def _has_unnoted_summary(folder: Path, stored: manifest.Manifest) -> bool:
+    """Whether its summary is of the stored sweep but has no note, as release 0.2 left it."""
+    if is_noted(path := folder / "summary.json"):
+        return False
+    try:
+        summary = json.loads(read_at_most(path, _MOST_SUMMARY_BYTES))
+        pairs = {(row["env"], row["policy"]) for row in summary["results"]}
+        is_same = all(summary[name] == stored[name] for name in ("horizon", "seed"))
+        return is_same and set() < pairs <= manifest.jobs_by_labels(stored).keys()
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return False
+
+
+def figure_paths(folder: Path, endings: Sequence[str], *, with_identification: bool) -> list[Path]:
     names = ["regret", *(["identification"] if with_identification else [])]
-    return [folder / f"{name}.{suffix}" for name in names for suffix in suffixes]
+    return [folder / f"{name}{ending}" for name in names for ending in endings]
 
 
-def _write_files(results: Results, paths: Sequence[Path], with_missing: bool) -> None:
+def _write_files(results: Results, files: Files, with_missing: bool) -> None:
     """Writes into each path what its name asks for."""
-    check_writable(paths)
-    for path in paths:
-        if path.suffix == ".json":
-            path.write_text(_as_json([results], with_missing) + "\n")
-        elif path.suffix == ".csv":
-            results.to_csv(path)
+    if files.to_copy:
+        copies = tempfile.mkdtemp(prefix="earlier-", dir=files.to_copy[0].parent)
+        for path in files.to_copy:
+            shutil.copy2(path, copies)
+        tell("note", f"{copies} keeps the earlier tables and figures, in case they were edited")
     drawings: dict[str, Callable[[], object]] = {
         "regret": results.plot,
         "identification": partial(results.plot_identification, logx=True),
     }
     for name, draw in drawings.items():
-        if figures := [path for path in paths if path.stem == name]:
-            save_drawing(draw, figures)
+        if figures := [path for path in files.paths if path.stem.startswith(name)]:
+            save_drawing(draw, files._replace(paths=figures))
+    for path in files.paths:
+        if path.suffix == ".csv":
+            files.write(path, results.to_csv() or "")
+    for path in files.paths:  # The summary comes last, for `_has_unnoted_summary` after a kill.
+        if path.suffix == ".json":
+            files.write(path, _as_json([results], with_missing) + "\n")
 
 
-def save_drawing(draw: Callable[[], object], paths: Iterable[Path]) -> None:
+def save_drawing(draw: Callable[[], object], files: Files) -> None:
     """Draws a figure and saves it under each path."""
     import matplotlib.pyplot as plt  # slow to import, and a table does not need it
 
@@ -170,6 +227,8 @@ def save_drawing(draw: Callable[[], object], paths: Iterable[Path]) -> None:
     plt.switch_backend("agg")  # a command opens no window, and needs no display
     draw()
     figure = plt.gcf()
-    for path in paths:
-        style.save(figure, path)
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in files.paths:
+            style.save(figure, draft := Path(scratch, path.name))
+            files.write(path, draft.read_bytes())
     plt.close(figure)

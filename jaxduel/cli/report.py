@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from jaxduel.cli import output
-from jaxduel.results.results import Results, load
+from jaxduel.results.results import load
 from jaxduel.store import manifest
 
 HORIZON_FOLDER = "horizon-{}"
@@ -14,10 +14,19 @@ _MOST_ENVS_DRAWN, _MOST_POLICIES_DRAWN = 12, 50
 
 
 def execute(args: argparse.Namespace) -> int:
-    files = {}
-    for folder in stored_folders(args.folder) or [args.folder]:
-        results, inner = load(folder), folder.relative_to(args.folder)
-        files[results] = sweep_files(results, args.out / inner) if args.out else []
+    folders = stored_folders(args.folder) or [args.folder]
+    loaded = {folder.relative_to(args.folder): load(folder) for folder in folders}
+    for other in stored_folders(args.out) if args.out and not args.force else ():
+        if not any(map(other.samefile, folders)):
+            raise ValueError(
+                f"{other} holds another sweep, and is untouched; choose another --out, or replace "
+                "its tables and figures with --force"
+            )
+    inputs, files = [folder / manifest.NAME for folder in folders], {}
+    for inner, results in loaded.items():
+        files[results] = output.NO_FILES
+        if args.out:
+            files[results] = sweep_files(results._manifest, args.out / inner, args.force, inputs)
     return output.present(files, in_json=args.json, is_sweep=True)
 
 
@@ -27,9 +36,12 @@ def stored_folders(top: Path) -> list[Path]:
     return [folder for folder in (top, *inner) if (folder / manifest.NAME).exists()]
 
 
-def sweep_files(results: Results, folder: Path) -> list[Path]:
-    """Where the tables and the figures of a sweep go."""
-    sizes = results.regret.sizes
-    is_drawn = sizes["env"] <= _MOST_ENVS_DRAWN and sizes["policy"] <= _MOST_POLICIES_DRAWN
-    figures = output.figure_paths(folder, ["png", "pdf"] * is_drawn, with_identification=True)
-    return [folder / "summary.json", folder / "summary.csv", *figures]
+def sweep_files(
+    sweep: manifest.Manifest, folder: Path, force: bool, inputs: list[Path]
+) -> output.Files:
+    """The tables and the figures of a sweep, checked."""
+    n_envs, n_policies = len(sweep["envs"]), len(sweep["policies"])
+    is_drawn = n_envs <= _MOST_ENVS_DRAWN and n_policies <= _MOST_POLICIES_DRAWN
+    figures = output.figure_paths(folder, [".png", ".pdf"] * is_drawn, with_identification=True)
+    paths = [folder / "summary.json", folder / "summary.csv", *figures]
+    return output.in_folder(folder, paths, sweep, force, inputs)

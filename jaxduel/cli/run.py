@@ -1,6 +1,7 @@
 """`jaxduel run`: plays the environments and policies that its arguments ask for."""
 
 import argparse
+import itertools
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -12,10 +13,13 @@ from jaxduel.cli.arguments import DEFAULT_ENV
 from jaxduel.cli.console import keywords_as_flags
 from jaxduel.config import catalogue
 from jaxduel.config.data_files import from_files, takes_phases
-from jaxduel.config.labels import numbered
+from jaxduel.config.labels import labelled, numbered
 from jaxduel.config.specs import parse_spec
 from jaxduel.core import checks
 from jaxduel.data.conversion import Origin
+from jaxduel.simulation import described
+from jaxduel.store.manifest import Manifest
+from jaxduel.store.ownership import experiment_of
 
 # For fixed arms without features: by the winner that they seek, and whether preferences change.
 _SEEKERS = {
@@ -33,26 +37,36 @@ _SEEKERS = {
 def execute(args: argparse.Namespace) -> int:
     checks.check_integer("--horizon", args.horizon, at_least=1, at_most=checks.MAX_HORIZON)
     checks.check_integer("--seeds", args.seeds, at_least=1, at_most=checks.MAX_SEEDS)
-    suffixes, has_data = ["png", "pdf"] if args.out else ["png"], bool(args.data)
-    files = output.figure_paths(args.out or Path(), suffixes, with_identification=has_data)
-    if args.out:
-        files.append(args.out / "summary.json")
-    with compute.simulating():
-        results = _simulate(args, files)
-    return output.present(
-        {results: files}, in_json=args.json, is_sweep=False, with_identification=has_data
-    )
-
-
-def _simulate(args: argparse.Namespace, outputs: list[Path]) -> jd.Results:
     reading, making = (data_flags.given(args, f) for f in (data_flags.READING, data_flags.MAKING))
-    envs = environments(args.env, args.data, reading, making)
-    chosen = policies(args.policy, envs.values(), args.horizon, by_winner=bool(making))
-    output.check_writable(outputs)
-    warn_of_short_horizon(envs, args.horizon)
-    return jd.simulate(
-        envs, chosen, horizon=args.horizon, n_seeds=args.seeds, seed=args.seed, out=args.out
+    options = {"horizon": args.horizon, "n_seeds": args.seeds, "seed": args.seed}
+    with compute.simulating():
+        envs = environments(args.env, args.data, reading, making)
+        chosen = policies(args.policy, envs.values(), args.horizon, by_winner=bool(making))
+        asked = described(envs, labelled("policies", chosen, jd.Policy), **options)
+        files = _files(args, asked)
+        warn_of_short_horizon(envs, args.horizon)
+        results = jd.simulate(envs, chosen, out=args.out, **options)
+    if not args.out:  # Another command may have taken the name meanwhile.
+        files = _files(args, asked)
+    return output.present(
+        {results: files}, in_json=args.json, is_sweep=False, with_identification=bool(args.data)
     )
+
+
+def _files(args: argparse.Namespace, asked: Manifest) -> output.Files:
+    """Without `--out`, the figures take the first number that no other experiment has."""
+    has_data = bool(args.data)
+    if args.out:
+        figures = output.figure_paths(args.out, [".png", ".pdf"], with_identification=has_data)
+        paths = [*figures, args.out / "summary.json"]
+        return output.in_folder(args.out, paths, asked, args.force, args.data)
+    outputs = output.outputs_of(experiment_of(asked), args.force, args.data)
+    for number in itertools.count(1):
+        ending = f"-{number}.png" if number > 1 else ".png"
+        paths = output.figure_paths(Path(), [ending], with_identification=has_data)
+        if args.force or not any(map(outputs.is_anothers, paths)):
+            break
+    return output.Files(outputs, paths).checked()
 
 
 def environments(

@@ -2,47 +2,61 @@
 
 import argparse
 import contextlib
+import json
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
 from jaxduel.cli import compute, output, report
+from jaxduel.cli.console import say
 from jaxduel.config.sweep_file import Sweep, read_sweep
 from jaxduel.core import checks
+from jaxduel.core.messages import printable
 from jaxduel.results.results import Results
-from jaxduel.simulation import checked_plan, simulate
-from jaxduel.store import manifest
+from jaxduel.simulation import checked_plan, described, simulate
+from jaxduel.store import files, manifest
+from jaxduel.store.resume import DifferentExperiment
 from jaxduel.studies import figure, panels, study
 from jaxduel.studies import report as verdicts
-
-_REMEDY = "It is untouched; delete {} to start again, or choose another --out"
 
 
 def execute(args: argparse.Namespace) -> int:
     with compute.simulating():
         sweep = read_sweep(args.file)
+        check({args.out: sweep})
+        planned = {horizon: _files(sweep.at(horizon), horizon, args) for horizon in sweep.horizons}
         (by_horizon,) = run({args.out: sweep}, args.dask, args.shard)
-    files = {}
-    for horizon, results in by_horizon.items():
-        # Shards end in any order, so the files of a sharded sweep are left to `report --out`.
-        folder = _folder(sweep, args.out, horizon)
-        files[results] = [] if args.shard else report.sweep_files(results, folder)
-    return output.present(files, in_json=args.json, is_sweep=True)
+    written = {results: planned[horizon] for horizon, results in by_horizon.items()}
+    return output.present(written, in_json=args.json, is_sweep=True)
+
+
+def _files(sweep: Sweep, horizon: int, args: argparse.Namespace) -> output.Files:
+    options = {name: value for name, value in sweep.options.items() if name != "tile_size"}
+    asked = described(sweep.envs, sweep.policies, horizon, **options)
+    folder = _folder(sweep, args.out, horizon)
+    # Shards end in any order, so their files are left to `report --out`. That cannot know the
+    # inputs, so a shard refuses a folder in which one would be replaced.
+    planned = report.sweep_files(asked, folder, args.force or bool(args.shard), sweep.inputs)
+    return output.NO_FILES if args.shard else planned
+
+
+def check(sweeps: Mapping[Path, Sweep]) -> None:
+    """Refuses, before any of them runs, a sweep that its folder or its horizons do not suit."""
+    for top, sweep in sweeps.items():
+        if any((folder != top) != sweep.lists_horizons for folder in report.stored_folders(top)):
+            was = "one number" if sweep.lists_horizons else "a list"
+            with _explained(top):
+                raise DifferentExperiment(top, f"its horizon was {was}")
+        if sweep.lists_horizons or len(sweeps) > 1:  # A single call of `simulate` checks itself.
+            _check(sweep, top, is_named=len(sweeps) > 1)
 
 
 def run(
     sweeps: Mapping[Path, Sweep], dask: str | None, shard: tuple[int, int] | None = None
 ) -> list[dict[int, Results]]:
-    """Runs each sweep into its folder, and gives its results by horizon. All are checked first."""
-    for top, sweep in sweeps.items():
-        if any((folder != top) != sweep.lists_horizons for folder in report.stored_folders(top)):
-            was = "one number" if sweep.lists_horizons else "a list"
-            raise ValueError(
-                f"{top} holds a different experiment: its horizon was {was}. {_REMEDY.format(top)}"
-            )
-        if sweep.lists_horizons or len(sweeps) > 1:  # A single call of `simulate` checks itself.
-            _check(sweep, top, is_named=len(sweeps) > 1)
+    """Runs each sweep into its folder, and gives its results by horizon."""
 
     def play(sweep: Sweep, top: Path, horizon: int) -> Results:
         options = {**sweep.options, "horizon": horizon, "out": _folder(sweep, top, horizon)}
@@ -79,33 +93,63 @@ def _explained(top: Path, where: str = "") -> Iterator[None]:
     """Says where a refusal arose. If the store refused, its remedy is reworded for a command."""
     try:
         yield
+    except DifferentExperiment as error:
+        remedy = f"delete {top} to start again, or choose another --out"
+        raise ValueError(where + error.explained(remedy)) from error
     except ValueError as error:
-        cause, is_stored, _ = str(error).partition("It is untouched")
-        raise ValueError(where + cause + _REMEDY.format(top) * bool(is_stored)) from error
+        raise ValueError(f"{where}{error}") from error
 
 
 def reproduce(args: argparse.Namespace) -> int:
     if args.seeds is not None:
         checks.check_integer("--seeds", args.seeds, at_least=2, at_most=checks.MAX_SEEDS)
-    paths = study.find(args.studies)
-    figures = [[args.out / f"{path.stem}.{kind}" for kind in ("png", "pdf")] for path in paths]
-    markdown_file, json_file = args.out / "verdicts.md", args.out / "verdicts.json"
     with compute.simulating():
-        studies = [study.load(path, n_seeds=args.seeds) for path in paths]
-        output.check_writable([markdown_file, json_file, *(f for files in figures for f in files)])
-        results = run({args.out / each.name: each.sweep for each in studies}, args.dask)
+        studies = [study.load(path, n_seeds=args.seeds) for path in study.find(args.studies)]
+        sweeps = {args.out / each.name: each.sweep for each in studies}
+        inputs = [path for sweep in sweeps.values() for path in sweep.inputs]
+        inputs += [folder / manifest.NAME for folder in sweeps]
+
+        # A name is enough to know a study by, since its folder refuses a different experiment.
+        def files_of(owner: str | None, *names: str) -> output.Files:
+            outputs = output.outputs_of({manifest.digest("study", owner): 0}, args.force, inputs)
+            return output.Files(outputs, [args.out / name for name in names]).checked()
+
+        figures = [files_of(each.name, f"{each.name}.png", f"{each.name}.pdf") for each in studies]
+        shared = files_of(None, "verdicts.json", "verdicts.md")
+        check(sweeps)
+        results = run(sweeps, args.dask)
 
     regrets = list(map(panels.regrets_of, (each.panels for each in studies), results))
     outcomes = list(map(verdicts.assess, studies, regrets))
     as_json = verdicts.as_json(outcomes)
     try:
-        print(as_json if args.json else verdicts.as_text(outcomes), flush=True)
+        say(as_json if args.json else verdicts.as_text(outcomes))
     finally:  # write the files even if stdout has been closed
         for each, by_horizon in zip(studies, results, strict=True):
             output.tell_lost_runs(by_horizon.values(), f"{each.name}: ")
-        json_file.write_text(as_json + "\n")
-        markdown_file.write_text(verdicts.as_markdown(outcomes), "utf-8")
-        for each, runs, files in zip(studies, regrets, figures, strict=True):
-            output.save_drawing(partial(figure.draw, each, runs), files)
-    print(f"Wrote figures and verdicts to {args.out}", file=sys.stderr if args.json else sys.stdout)
+        _add_verdicts(shared, as_json, verdicts.as_markdown(outcomes))
+        for each, runs, drawn in zip(studies, regrets, figures, strict=True):
+            output.save_drawing(partial(figure.draw, each, runs), drawn)
+    notes = sys.stderr if args.json else sys.stdout
+    say(printable(f"Wrote figures and verdicts to {args.out}"), notes)
     return 1 if any(outcome.n_failed for outcome in outcomes) else 0
+
+
+def _add_verdicts(shared: output.Files, as_json: str, as_markdown: str) -> None:
+    """Writes these studies' verdicts, and keeps those of the folder's other studies."""
+
+    def earlier(path: Path) -> list[str]:
+        return [path.read_text("utf-8")] if shared.outputs.owns(path) else []
+
+    json_file, markdown_file = shared.paths
+    with files.locked(json_file.parent / ".verdicts.lock"):
+        texts = [*earlier(json_file), as_json]
+        by_name = {each["name"]: each for text in texts for each in json.loads(text)["studies"]}
+        whole = json.loads(as_json) | {"studies": list(by_name.values())}
+        shared.write(json_file, json.dumps(whole, indent=2) + "\n")
+
+        by_figure: dict[str, str] = {}  # A study's section is known by the link to its figure.
+        for text in [*earlier(markdown_file), as_markdown]:
+            opening, *sections = text.rstrip("\n").split("\n\n## ")
+            by_figure |= {re.findall(r"(?m)^!.*\((.*)\)$", each)[0]: each for each in sections}
+        shared.write(markdown_file, "\n\n## ".join([opening, *by_figure.values()]) + "\n")

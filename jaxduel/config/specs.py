@@ -1,9 +1,29 @@
-"""Reads a SPEC, such as `maxinp:eta=2,model=logistic,model.exact=true`, and whole numbers."""
+"""Reads what users type, within limits: a SPEC such as `maxinp:eta=2`, TOML and whole numbers.
+
+It imports no JAX, so that the command can refuse oversized input at once.
+"""
 
 import argparse
 import contextlib
+import itertools
+import re
+import tomllib
+from pathlib import Path
 from typing import Any
 
+from jaxduel.core import limits
+
+_MOST_LEVELS = 32
+_MOST_TOML_BYTES = 2**25
+# No closing quote is required, so that a missing one cannot make the search start again.
+_STRING_OR_COMMENT = re.compile(
+    rb'"""(?:[^"\\]++|\\.|""?+[^"\\]|""?+\\.)*+"{0,5}'
+    rb"|'''(?:[^']++|''?+[^'])*+'{0,5}"
+    rb'|"(?:[^"\\\n]++|\\.)*+"?'
+    rb"|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
+_STEPS = {**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", -1)}
 _WORDS = {"true": True, "false": False, "none": None}
 _FORM = "write name:option=value,option=value, where name may be module.Class"
 
@@ -22,6 +42,21 @@ def parse_spec(text: str) -> tuple[str, dict[str, Any]]:
             raise ValueError(f"{key} is given twice in {text!r}")
         given[key] = _value(value)
     return name, nested(given)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Checks the nesting first, as `tomllib` recurses into brackets and is quadratic in dots."""
+    content = limits.read_at_most(path, _MOST_TOML_BYTES)
+    bare = _STRING_OR_COMMENT.sub(b"", content)
+    dots, brackets = (
+        bare.translate(None, bytes({*range(256)} - {*kept})) for kept in (b".,=\n", _STEPS)
+    )
+    depths = itertools.accumulate(map(_STEPS.__getitem__, brackets))
+    if b"." * _MOST_LEVELS in dots or _MOST_LEVELS in depths:
+        raise limits.too_deep(_MOST_LEVELS)
+    file = tomllib.loads(content.decode("utf-8-sig"))
+    limits.check_nesting(file, _MOST_LEVELS)  # Dots and brackets add up.
+    return file
 
 
 def whole_number(text: str) -> int:
@@ -44,6 +79,8 @@ def nested(flat: dict[str, Any]) -> dict[str, Any]:
     options = {key: value for key, value in flat.items() if "." not in key}
     inner: dict[str, dict[str, Any]] = {}
     for key, value in flat.items():
+        if key.count(".") >= _MOST_LEVELS:
+            raise ValueError(f"{key:.40}… is nested past the limit of {_MOST_LEVELS} levels")
         outer, dot, rest = key.partition(".")
         if dot:
             inner.setdefault(outer, {"name": flat[outer]} if outer in flat else {})[rest] = value

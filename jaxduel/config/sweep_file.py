@@ -4,7 +4,6 @@ import contextlib
 import difflib
 import json
 import re
-import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from jaxduel.config import catalogue
 from jaxduel.config.data_files import MAKING, READING, Reader, cached_reader, from_files
 from jaxduel.config.labels import describe, numbered, with_values
 from jaxduel.config.settings import combinations, marked
-from jaxduel.config.specs import nested
+from jaxduel.config.specs import nested, read_toml
 from jaxduel.core import checks, pytree
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.core.messages import check_choice
@@ -67,6 +66,7 @@ class Sweep(NamedTuple):
     together: list[str]
     options: Table  # the other arguments of `simulate`
     study: Table  # the keys that only a study reads
+    inputs: list[Path]  # the file itself, and its data files
 
     @property
     def envs(self) -> dict[str, Environment]:
@@ -90,9 +90,9 @@ class Sweep(NamedTuple):
 def read_sweep(path: Path) -> Sweep:
     """Checks the file and builds its environments and policies. It runs nothing."""
     with inside(path):
-        file = tomllib.loads(path.read_text("utf-8-sig"))
+        file = read_toml(path)
         try:
-            return _sweep(file, path.parent)
+            return _sweep(file, path)
         except (ValueError, TypeError):
             _refuse_removed_grammar(file)
             raise
@@ -110,7 +110,7 @@ def _refuse_removed_grammar(file: Table) -> None:
         )
 
 
-def _sweep(file: Table, folder: Path) -> Sweep:
+def _sweep(file: Table, path: Path) -> Sweep:
     check_keys(file, dict.fromkeys((*_REQUIRED, *_SIMULATE_KEYS, "together", *_STUDY_KEYS)))
     if absent := [key for key in _REQUIRED if key not in file]:
         raise ValueError(f"{absent[0]} is missing; keys of the whole sweep go above every table")
@@ -126,13 +126,14 @@ def _sweep(file: Table, folder: Path) -> Sweep:
     together = get_list(file, "together", str, [])
     _check_together(together, horizons, [entry.grid for entry in envs + policies])
     return Sweep(
-        env_settings=_settings(envs, together, folder),
-        policy_settings=_settings(policies, together, folder),
+        env_settings=_settings(envs, together, path.parent),
+        policy_settings=_settings(policies, together, path.parent),
         horizons=list(dict.fromkeys(horizons)),
         lists_horizons=isinstance(file["horizon"], list),
         together=together,
         options=options,
         study={key: file[key] for key in _STUDY_KEYS if key in file},
+        inputs=[path, *(path.parent / name for entry in envs for name in entry.files)],
     )
 
 

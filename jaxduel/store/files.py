@@ -1,4 +1,4 @@
-"""Reading within a limit, and writing that a kill or a second writer cannot leave half done."""
+"""Writing that a kill, a full disk or a second writer cannot leave half done."""
 
 import contextlib
 import os
@@ -11,14 +11,14 @@ from typing import BinaryIO
 import filelock
 
 
-def read_at_most(path: Path, n_bytes: int) -> bytes:
-    """The file's bytes. A larger file is refused unread, and a pipe once it has given more."""
-    if path.stat().st_size <= n_bytes:
-        with path.open("rb") as file:
-            content = file.read((path.stat().st_size or n_bytes) + 1)
-        if len(content) <= n_bytes:
-            return content
-    raise ValueError(f"the file is larger than the limit of {n_bytes / 2**20:g} MiB")
+def check_writable(path: Path) -> None:
+    """Refuses, before a long run, a file that could not be written after it. It makes nothing."""
+    target = Path(os.path.realpath(path))
+    folder = next(parent for parent in (*target.parents, target) if os.path.lexists(parent))
+    if not folder.is_dir():
+        raise ValueError(f"cannot write {path}: {folder} is not a folder; choose another path")
+    if not all(os.access(each, os.W_OK) for each in (folder, target) if each.exists()):
+        raise ValueError(f"cannot write {path}: permission is denied; choose another path")
 
 
 @contextlib.contextmanager

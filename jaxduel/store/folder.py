@@ -12,7 +12,7 @@ import xarray as xr
 from jaxduel.store import files, manifest, tiles
 from jaxduel.store.memory import Collector
 
-_BYTES_A_FILE = 2**26
+_BYTES_A_FILE = tiles.MOST_BYTES
 
 
 def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, xr.Dataset]:
@@ -24,7 +24,10 @@ def read(path: str | os.PathLike[str]) -> tuple[xr.Dataset, xr.Dataset]:
         hint = f"; try {' or '.join(str(found.parent) for found in inner[:3])}" if inner else ""
         cause = f"it has no {manifest.NAME}" if folder.exists() else "there is no such folder"
         raise ValueError(f"{folder} holds no sweep: {cause}{hint}")
-    collector = Collector(stored)
+    try:
+        collector = Collector(stored)
+    except (ValueError, TypeError, KeyError) as error:
+        raise ValueError(f"cannot open {folder / manifest.NAME}: {error}") from error
     for job, runs in tiles.read_all(folder, stored, resuming=False):
         collector.add(job, runs)
     return collector.datasets()
@@ -48,6 +51,7 @@ def save(curves: xr.Dataset, traces: xr.Dataset, path: str | os.PathLike[str]) -
 def _check_vacant(folder: Path, described: manifest.Manifest) -> None:
     if manifest.read(folder) not in (None, described):
         raise ValueError(f"{folder} holds other results. It is untouched; choose another folder")
+    tiles.check_writable(folder, described)
 
 
 def _runs(

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from jaxduel.core import limits
 from jaxduel.store import files
 
 NAME = "manifest.json"
@@ -16,6 +17,9 @@ LISTS = {"env": "envs", "policy": "policies"}  # the field that lists each dimen
 Manifest: TypeAlias = dict[str, Any]
 Entry: TypeAlias = dict[str, Any]  # one of its envs, policies, jobs or writers
 
+_MOST_LEVELS = 100
+_SMALL_BYTES = 2**23  # JSON of this size is cheap to parse, whatever it holds
+_MOST_BYTES = 2**32  # a million jobs take about a tenth of this
 _FIELDS = {
     "horizon": int,
     "n_seeds": int,
@@ -37,14 +41,14 @@ def read(folder: Path) -> Manifest | None:
     if not path.exists():
         return None
     try:
-        manifest: Manifest = json.loads(path.read_bytes())
+        manifest: Manifest = json.loads(_content(path))
         is_newer = manifest["format_version"] > FORMAT_VERSION
         if not is_newer:
             _check(manifest)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(
             f"{path} is damaged, or is not the manifest of a jaxduel sweep "
-            f"({type(error).__name__}: {error})"
+            f"({type(error).__name__}: {error}). It is untouched; choose another folder"
         ) from error
     if is_newer:
         raise ValueError(
@@ -70,10 +74,28 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def _content(path: Path) -> bytes:
+    """A large file is read only if it is laid out as `write` does it, in many short lines."""
+    if _SMALL_BYTES < (size := path.stat().st_size) <= _MOST_BYTES:
+        with path.open("rb") as file:
+            is_ours = file.read(20) == b'{\n "format_version":'
+            blocks = (file.read(_SMALL_BYTES) for _ in range(size // _SMALL_BYTES))
+            if not (is_ours and all(re.search(rb'\n {1,100}["\d]', block) for block in blocks)):
+                raise ValueError(f"it has {size:,} bytes, and is not laid out as jaxduel's are")
+    return limits.read_at_most(path, _MOST_BYTES if size else _SMALL_BYTES)
+
+
 def _check(manifest: Manifest) -> None:
+    limits.check_nesting(manifest, _MOST_LEVELS)
     for name, kind in _FIELDS.items():
         if not isinstance(manifest[name], kind):
             raise TypeError(f"{name} is not of type {kind.__name__}")
+    # A size of zero would hide the others from the check that the results fit in memory.
+    lengths = [len(manifest[name]) for name in ("checkpoints", *LISTS.values())]
+    if min(manifest["horizon"], manifest["n_seeds"], *lengths) < 1:
+        raise ValueError("it has no runs")
+    if not all(isinstance(n_rounds, int) for n_rounds in manifest["checkpoints"]):
+        raise TypeError("a checkpoint is not a whole number")
     if manifest["dtype"] not in ("float32", "float64"):
         raise ValueError(f"dtype is {manifest['dtype']!r}")
     # Reading the keys checks that every grid is a dict.

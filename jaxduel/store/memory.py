@@ -102,8 +102,8 @@ def check_fits(n_bytes: float, limit: float, what: str, room: str, remedy: str) 
     """Refuses `what` if it takes more than the `limit` of `room`, such as "memory"."""
     if n_bytes > limit:
         raise ValueError(
-            f"{what} would take about {n_bytes / 1e9:,.1f} GB, past the limit of this machine's "
-            f"{limit / 1e9:,.1f} GB of {room}; {remedy}"
+            f"{what} would take about {min(n_bytes, 1e30) / 1e9:,.1f} GB, past the limit of this "
+            f"machine's {limit / 1e9:,.1f} GB of {room}; {remedy}"
         )
 
 
@@ -119,6 +119,8 @@ def _covering(name: str, manifest: Manifest, runs: tuple[int, ...]) -> _Array:
     offered = [job["traces"][name] for job in manifest["jobs"] if name in job["traces"]]
     if len({len(trace["shape"]) for trace in offered}) > 1:
         raise ValueError(f"cannot record {name!r}: its number of axes differs between runs")
+    if not all(0 <= size < 2**63 for trace in offered for size in trace["shape"]):
+        raise ValueError(f"the trace {name!r} has an impossible shape")
     largest = map(max, zip(*(trace["shape"] for trace in offered), strict=True))
     dtype = np.result_type(*{trace["dtype"] for trace in offered})
     return (*runs, manifest["horizon"], *largest), dtype

@@ -4,14 +4,17 @@ A writer is a learner or an experiment. It knows its files by the digests of wha
 file that anyone has changed since is no longer its own.
 """
 
+import contextlib
 import hashlib
 import itertools
 import json
 import os
-from collections.abc import Iterable, Sequence
+import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from jaxduel.core.limits import read_at_most
 from jaxduel.core.messages import Option, OptionError
 from jaxduel.store import files, manifest
 
@@ -27,22 +30,28 @@ class Outputs(NamedTuple):
     """Writes the tables and figures of one experiment, and notes which files are its own.
 
     Attributes:
-        experiment: Digests of its parts, as `experiment_of` gives them. It may replace the files of
-            an experiment whose parts it has too, since it carries that one on.
+        experiment: The seeds of each of its parts, as `experiment_of` gives them. It carries on
+            an experiment whose parts it has with as many seeds, and may replace that one's files.
         overwrite: Whether the user allows replacing other files.
         inputs: The files that it has read, which are never replaced.
     """
 
-    experiment: Sequence[str]
+    experiment: Mapping[str, int]
     overwrite: bool = False
     inputs: Paths = ()
 
     def check(self, path: Path, also_own: Iterable[str] = ()) -> None:
         """Refuses a file that `write` would refuse. It writes nothing."""
+        for written in (path, _note_of(path)):
+            files.check_writable(written)
         digests = [*self._own_digests(path), *also_own]
         check_replaceable(
             path, *digests, writer="this experiment", overwrite=self.overwrite, inputs=self.inputs
         )
+
+    def owns(self, path: Path) -> bool:
+        """Whether this experiment wrote the file, and it is unchanged since."""
+        return path.is_file() and _digest_at(path) in self._own_digests(path)
 
     def write(self, path: Path, content: bytes) -> None:
         """Replaces the file in one step, and makes any folders that it needs."""
@@ -51,11 +60,17 @@ class Outputs(NamedTuple):
         same = [new] if path.is_file() and _digest_at(path) == new else []
         self.check(path, same)  # Locking makes a file, and a refusal must leave none.
         note = _note_of(path)
+        with contextlib.suppress(OSError):  # Whoever may write a file here may write its note.
+            note.parent.mkdir(parents=True)
+            shutil.copymode(note.parents[1], note.parent)
         with files.locked(note.with_name("lock")):
             self.check(path, same)
             # The note comes first and covers both versions, so a kill leaves the file our own.
-            old = {*self._own_digests(path)} & {_digest_at(path)} if path.exists() else ()
-            noted = {"sha256": [*old, new], "experiment": self.experiment[:_MOST_PARTS_NOTED]}
+            old = [_digest_at(path)] if self.owns(path) else []
+            parts = dict(itertools.islice(self.experiment.items(), _MOST_PARTS_NOTED))
+            noted = {"sha256": [*old, new], "experiment": parts}
+            if note.is_symlink():  # We made no link, and what it leads to is not ours.
+                note.unlink()
             with files.replacing(note) as file:
                 file.write(json.dumps(noted).encode())
             with files.replacing(path) as file:
@@ -64,25 +79,42 @@ class Outputs(NamedTuple):
     def _own_digests(self, path: Path) -> list[str]:
         """Empty if the note is another experiment's, or is absent or damaged."""
         try:
-            noted = json.loads(files.read_at_most(_note_of(path), _MOST_NOTE_BYTES))
-            return [*noted["sha256"]] if {*noted["experiment"]} <= {*self.experiment} else []
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            noted = json.loads(read_at_most(_note_of(path), _MOST_NOTE_BYTES))
+            parts = noted["experiment"].items()
+            is_ours = all(self.experiment.get(part, -1) >= n_seeds for part, n_seeds in parts)
+            return [*noted["sha256"]] if is_ours else []
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return []
 
+    def is_anothers(self, path: Path) -> bool:
+        """Whether the file is there, and a note says that another experiment wrote it."""
+        return path.exists() and is_noted(path) and not self._own_digests(path)
 
-def experiment_of(sweep: manifest.Manifest) -> list[str]:
-    """Digests of the settings that all runs share, and of each environment and policy.
 
-    The number of seeds is no part of it, as in a stored sweep.
+def experiment_of(*sweeps: manifest.Manifest) -> dict[str, int]:
+    """The most seeds that these manifests give each part, by its digest.
+
+    The parts are the settings that all runs share, each environment, each policy, and the id of
+    each stored job, which stands for its code too.
     """
-    shared = [sweep.get(name) for name in ("horizon", "seed", "checkpoints", "dtype")]
-    kinds = (
-        [manifest.digest(kind, entry["options"] or entry["label"]) for entry in sweep.get(kind, [])]
-        for kind in manifest.LISTS.values()
-    )
-    # They take turns, so that both kinds are among the parts that a note has room for.
-    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*kinds))
-    return [manifest.digest(shared), *filter(None, in_turns)]
+    parts: dict[str, int] = {}
+    for sweep in sweeps:
+        shared = [sweep.get(name) for name in ("horizon", "seed", "checkpoints", "dtype")]
+        envs, policies = (
+            [manifest.digest(kind, e["options"] or e["label"]) for e in sweep.get(kind, [])]
+            for kind in manifest.LISTS.values()
+        )
+        jobs = [job.get("id") for job in sweep.get("jobs", [])]
+        # They take turns, so that every kind is among the parts that a note has room for.
+        for turn in itertools.zip_longest([manifest.digest(shared)], envs, policies, jobs):
+            for part in filter(None, turn):
+                parts[part] = max(parts.get(part, 0), sweep.get("n_seeds", 0))
+    return parts
+
+
+def is_noted(path: Path) -> bool:
+    """Whether any experiment has written a file of this name."""
+    return _note_of(path).exists()
 
 
 def check_replaceable(

@@ -12,8 +12,19 @@ _KINDS = {"envs": "environment", "policies": "policy"}
 _LONGEST_VALUE = 60
 
 
+class DifferentExperiment(ValueError):
+    """A folder holds a sweep that this call does not carry on. `args` are it and the change."""
+
+    def explained(self, remedy: str) -> str:
+        folder, change = self.args
+        return f"{folder} holds a different experiment: {change}. It is untouched; {remedy}"
+
+    def __str__(self) -> str:
+        return self.explained("choose another folder, or delete it to start again")
+
+
 def collect_stored(folder: Path, asked: Manifest, collector: memory.Collector) -> None:
-    """Adds the runs that are already finished, and deletes files that are damaged."""
+    """Adds the runs that are already finished, and sets damaged files aside."""
     for job, runs in tiles.read_all(folder, asked, resuming=True):
         collector.add(job, runs)
 
@@ -25,6 +36,8 @@ def claim(folder: Path, asked: Manifest, n_bytes: int) -> None:
     memory.check_fits(
         n_bytes, shutil.disk_usage(nearest).free, f"the tiles in {folder}", "free disk", remedy
     )
+    if n_bytes:
+        tiles.check_writable(folder, asked)
     stored = manifest.read(folder)
     if _merged(folder, stored, asked) != stored:
         with files.locked(folder / manifest.LOCK):
@@ -36,10 +49,7 @@ def claim(folder: Path, asked: Manifest, n_bytes: int) -> None:
 def check_same_experiment(folder: Path, stored: Manifest, asked: Manifest) -> None:
     """Refuses a call that does not carry on the stored sweep, and names the first change."""
     for change in _changes(stored, asked):
-        raise ValueError(
-            f"{folder} holds a different experiment: {change}. It is untouched; choose another "
-            "folder, or delete it to start again"
-        )
+        raise DifferentExperiment(folder, change)
 
 
 def _check_loadable(folder: Path, whole: Manifest) -> None:

@@ -1,19 +1,26 @@
 """Finished runs on disk: `tiles/<job id>/<first run>-<stop>.npz`."""
 
+import contextlib
 import enum
-import io
 import math
+import os
 import re
+import uuid
 import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from jaxduel.store import files
+from jaxduel.store.archives import read_array
 from jaxduel.store.manifest import Entry, Manifest
+
+MOST_BYTES = 2**26  # of the runs in a file, unless they are a single tile
+
+_MEMBER_BYTES = 2**10  # more than the headers of an array, in the file and in its index
 
 
 class Failure(enum.IntEnum):
@@ -54,10 +61,16 @@ def write(folder: Path, manifest: Manifest, job: Entry, runs: Runs) -> None:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
+def check_writable(folder: Path, manifest: Manifest) -> None:
+    """Refuses a folder in which tiles could not be written."""
+    files.check_writable(folder / "tiles" / manifest["jobs"][0]["id"])
+
+
 def read_all(folder: Path, manifest: Manifest, *, resuming: bool) -> Iterator[tuple[Entry, Runs]]:
     """The job and the runs of each undamaged file that starts below `n_seeds`.
 
-    Damaged files give one warning at the end, and are deleted if the caller is `resuming`.
+    Damaged files give one warning at the end, and get another name if the caller is `resuming`.
+    They are never deleted, since nothing shows that a damaged file was ours.
     """
     damaged = []
     for job in manifest["jobs"]:
@@ -66,22 +79,23 @@ def read_all(folder: Path, manifest: Manifest, *, resuming: bool) -> Iterator[tu
             if not bounds or int(bounds[1]) >= manifest["n_seeds"]:
                 continue
             try:
-                content = path.read_bytes()
-            except FileNotFoundError:  # Another writer found it damaged, and deleted it.
+                with path.open("rb") as file:
+                    runs = _parse(file, manifest, job, int(bounds[1]), int(bounds[2]))
+            except FileNotFoundError:  # Another writer found it damaged, and moved it.
                 continue
-            try:
-                runs = _parse(content, manifest, job, int(bounds[1]), int(bounds[2]))
-            except MemoryError:  # The file is not at fault, and must not be deleted.
+            except (MemoryError, PermissionError):  # The file is not at fault.
                 raise
             except Exception:  # What zipfile raises depends on which byte is wrong.
                 damaged.append(path)
-                if resuming:  # Delete it now. Later, it might be another shard's new copy.
-                    path.unlink(missing_ok=True)
+                if resuming:  # Move it now. Later, it might be another shard's new copy.
+                    with contextlib.suppress(FileNotFoundError):
+                        path.rename(f"{path}.{uuid.uuid4().hex[:8]}.damaged")
             else:
                 yield job, runs
     if damaged:
         others = f", as are {len(damaged) - 1} more files" if len(damaged) > 1 else ""
-        fate = "its runs are computed again" if resuming else "its runs count as missing"
+        redone = "its name now ends in .damaged, and its runs are computed again"
+        fate = redone if resuming else "its runs count as missing"
         warnings.warn(f"{damaged[0]} is damaged{others}; {fate}", RuntimeWarning, stacklevel=3)
 
 
@@ -95,19 +109,27 @@ def run_bytes(manifest: Manifest, job: Entry) -> int:
     return 2 * curve + 1 + a_round * manifest["horizon"]
 
 
-def _parse(content: bytes, manifest: Manifest, job: Entry, first: int, stop: int) -> Runs:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+def _parse(file: BinaryIO, manifest: Manifest, job: Entry, first: int, stop: int) -> Runs:
+    n_runs, n_checkpoints = stop - first, len(manifest["checkpoints"])
+    n_bytes, size = n_runs * run_bytes(manifest, job), os.fstat(file.fileno()).st_size
+    # We pack no file, so a name or a manifest that promises far more than the file has is wrong.
+    if n_bytes > MOST_BYTES and (n_runs > job["tile_size"] or n_bytes > size):
+        raise ValueError("the file's name claims too many runs")
+    at_most = n_bytes + _MEMBER_BYTES * (4 + len(job["traces"]))
+    if size > at_most:
+        raise ValueError("the file is larger than its runs")
+    with zipfile.ZipFile(file) as archive:
+        if sum(info.file_size for info in archive.infolist()) > at_most:
+            raise ValueError("the file unpacks to more than its runs")
 
         def member(name: str, *shape: int) -> np.ndarray:
-            # Read whole, so that its CRC is checked before anything in it is believed.
-            array = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+            array = read_array(archive, name, at_most)
             if array.shape != shape:
                 raise ValueError(f"{name} has the wrong shape")
             return array
 
         if member("origin").item().decode() != f"{job['id']}/{first}-{stop}.npz":
             raise ValueError("the file belongs elsewhere")
-        n_runs, n_checkpoints = stop - first, len(manifest["checkpoints"])
         traces = {
             name: member(stored_as, n_runs, manifest["horizon"], *job["traces"][name]["shape"])
             for name, stored_as in _trace_members(manifest, job).items()

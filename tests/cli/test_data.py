@@ -67,7 +67,12 @@ def test_flags_name_columns_and_outcomes(capsys):
 
 def test_run_and_report_give_the_rule_and_the_identification(capsys, monkeypatch):
     drawn = {}
-    monkeypatch.setattr(style, "save", lambda f, path: drawn.update({path.name: f.axes[0]}))
+
+    def save(figure, path):
+        drawn[path.name] = figure.axes[0]
+        path.touch()
+
+    monkeypatch.setattr(style, "save", save)
     flags = "--period year --winner copeland --policy uniform --horizon 20 --seeds 3 --out out"
     text = printed(capsys, f"run --data log.csv {flags}")
     assert "never met: 7 of 12 over all periods; each of them is a coin flip" in text

@@ -1,5 +1,8 @@
+import contextlib
+import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -98,11 +101,10 @@ def test_a_mistake_is_one_line_and_status_2(capsys, arguments, message):
 @pytest.mark.parametrize("out", ["mine.py", "mine.py/inside", "taken"])
 def test_an_unwritable_output_is_refused_before_the_run(capsys, monkeypatch, out):
     Path("taken/summary.json").mkdir(parents=True)
-    Path("taken/regret.png").write_text("earlier")
     monkeypatch.setattr(jd, "simulate", lambda *_, **__: pytest.fail("it ran"))
-    assert main(["run", "--out", out]) == 2
-    assert "cannot write" in capsys.readouterr().err
-    assert Path("taken/regret.png").read_text() == "earlier"
+    assert main(["run", "--out", out, "--force"]) == 2
+    assert re.search("is not a (file|folder)", capsys.readouterr().err)
+    assert os.listdir("taken") == ["summary.json"]
 
 
 def test_list_shows_options_defaults_and_summaries(capsys):
@@ -121,6 +123,19 @@ def test_help_and_version_import_no_jax(flag):
     assert process.returncode == 0 and "jaxduel" in out
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "argparse" in modules and not modules & {"jax", "numpy"}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+@pytest.mark.parametrize("arguments", ["list", "run --help", "inspect 树.csv", "report 树"])
+def test_it_prints_in_any_encoding(monkeypatch, make_results, encoding, arguments):
+    Path("树.csv").write_text("winner,loser\n树\x1b[2J,oak\noak,树\x1b[2J\n", "utf-8")
+    make_results([[[1, 2]]], policies=["树\x1b[2J"]).save("树")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), encoding))
+    with contextlib.suppress(SystemExit):
+        assert main(arguments.split()) == 0
+    sys.stdout.flush()
+    assert len(printed.getvalue()) > 200 and b"\x1b" not in printed.getvalue()
+    assert (rb"\u6811\x1b[2J" in printed.getvalue()) == ("树" in arguments)
 
 
 @pytest.fixture

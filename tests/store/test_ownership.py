@@ -17,14 +17,20 @@ def outputs_of(*policies, horizon=10, n_seeds=4, **options):
 def test_an_experiment_replaces_its_own_file_and_so_does_one_that_carries_it_on(tmp_path):
     path = tmp_path / "new" / "table.csv"
     for number, outputs in enumerate(
-        [outputs_of("a"), outputs_of("a"), outputs_of("a", n_seeds=8), outputs_of("a", "b")]
+        [outputs_of("a"), outputs_of("a"), outputs_of("a", "b"), outputs_of("a", "b", n_seeds=8)]
     ):
         outputs.write(path, bytes([number]))
         assert path.read_bytes() == bytes([number])
 
 
 @pytest.mark.parametrize(
-    "other", [outputs_of("a"), outputs_of("a", "c"), outputs_of("a", "b", horizon=20)]
+    "other",
+    [
+        outputs_of("a"),
+        outputs_of("a", "c"),
+        outputs_of("a", "b", horizon=20),
+        outputs_of("a", "b", n_seeds=3),
+    ],
 )
 def test_another_experiment_needs_overwrite(tmp_path, other):
     path = tmp_path / "table.csv"

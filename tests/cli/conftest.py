@@ -1,0 +1,1 @@
+from tests.results.conftest import make_results  # noqa: F401
