@@ -13,6 +13,7 @@ SUITES = [
     "nonstationary",
     "data",
     "learner",
+    "statistics",
     "which_policy",
 ]
 

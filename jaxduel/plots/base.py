@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Panels: TypeAlias = "Axes | Sequence[Axes] | np.ndarray"
 
+CROSS: dict[str, Any] = {"marker": "x", "markeredgewidth": 1.5, "linestyle": "", "gid": "failed"}
+
 
 class Plottable(abc.ABC):
     """What a plot may ask of the `Results` that it draws.
@@ -25,6 +27,8 @@ class Plottable(abc.ABC):
     A plot computes no statistic and drops no run itself, so it always agrees with the tables.
     `env` and `policy` are positions along those dimensions.
     """
+
+    _drops_failures: bool  # whether failed runs are left out, or else are the worst outcome
 
     @property
     @abc.abstractmethod
@@ -43,7 +47,7 @@ class Plottable(abc.ABC):
 
     @abc.abstractmethod
     def _final_runs(self, env: int, policy: int) -> np.ndarray:
-        """The final regret of each run that counts."""
+        """The final regret of each run that counts, which is +∞ if the run failed."""
 
     @abc.abstractmethod
     def _mean_and_band(
@@ -51,7 +55,7 @@ class Plottable(abc.ABC):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean and the band's two edges at each checkpoint, or with `final` at the last.
 
-        `band` is as in `plot`. Whatever is unknown is NaN.
+        `band` is as in `plot`. Whatever is unknown is NaN, as a mean with a failed run is.
         """
 
     @abc.abstractmethod
@@ -77,7 +81,15 @@ class Plottable(abc.ABC):
     ) -> list[tuple[Line2D, str]]:
         """The legend's entry for each policy's line, which counts its failures in `envs`."""
         failed, policies = self._failed.values[list(envs)], self._labels("policy")
-        return [(line, with_failures(policies[j], failed[:, j])) for j, line in enumerate(lines)]
+        labels = [self._with_failures(label, failed[:, j]) for j, label in enumerate(policies)]
+        return list(zip(lines, labels, strict=True))
+
+    def _with_failures(self, label: str, failed: np.ndarray) -> str:
+        return with_failures(label, failed, left_out=self._drops_failures)
+
+    def _spoils_mean(self, env: int, policy: int) -> bool:
+        """Whether a failed run leaves this policy without a mean."""
+        return bool(np.isinf(self._final_runs(env, policy)).any())
 
 
 def given_or_new_panels(ax: Any, count: int) -> list[Axes]:
@@ -109,11 +121,29 @@ def finish(
     panels: Iterable[Axes], entries: Sequence[tuple[Line2D, str]], title: str, *, own_figure: bool
 ) -> Any:
     """Adds the legend, and returns what a plot returns: its Axes, or a flat array of several."""
+    from matplotlib.lines import Line2D
+
     panels = list(panels)
+    if any(map(_crosses, panels)):
+        entries = [*entries, (Line2D([], [], color="0.3", **CROSS), "Failed runs, so no mean")]
     style.add_legend(panels, entries, title, own_figure=own_figure)
     return panels[0] if len(panels) == 1 else np.array(panels, dtype=object)
 
 
-def with_failures(label: str, failed: np.ndarray) -> str:
+def with_failures(label: str, failed: np.ndarray, *, left_out: bool = False) -> str:
     """The label, followed by the count of failed runs if there are any."""
-    return f"{label} ({failed.sum()} of {failed.size} runs failed)" if failed.any() else label
+    if not failed.any():
+        return label
+    return f"{label} ({failed.sum()} of {failed.size} runs failed{', left out' * left_out})"
+
+
+def mark_failures(ax: Axes, x: Sequence[float] | np.ndarray, colour: str) -> None:
+    """Puts crosses at the top of a panel, where a mean would be if no run had failed."""
+    if len(x):
+        height = 1 - 0.04 * (len(_crosses(ax)) % 10)  # One policy's must not hide another's.
+        place: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        ax.plot(x, np.full(len(x), height), color=colour, zorder=3, **place, **CROSS)
+
+
+def _crosses(ax: Axes) -> list[Line2D]:
+    return [line for line in ax.lines if line.get_gid() == CROSS["gid"]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxduel.core.messages import check_choice
 from jaxduel.plots import style
-from jaxduel.plots.base import Panels, Plottable, finish
+from jaxduel.plots.base import CROSS, Panels, Plottable, finish, mark_failures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,8 +45,9 @@ class CurvePlots(Plottable):
         """Draws mean regret against rounds, in one panel for each environment.
 
         A policy has the same style in every panel. Colours are Okabe and Ito's set for
-        colour-blind readers, and policies also differ in dashes or markers. The legend counts
-        each policy's failed runs over the panels drawn. No global matplotlib setting changes.
+        colour-blind readers, and policies also differ in dashes or markers. A policy with a
+        failed run has no mean, and gets a cross at the top of the panel. The legend counts its
+        failed runs over the panels drawn. No global matplotlib setting changes.
 
         Args:
             ax: Where to draw: one Axes for each environment. By default, a new figure.
@@ -70,6 +71,9 @@ class CurvePlots(Plottable):
         for i, panel in panels.items():
             curves = [self._mean_and_band(i, j, band, metric) for j in range(len(policies))]
             lines = _draw_curves(panel, rounds, curves, policies)
+            for j, line in enumerate(lines):
+                if self._spoils_mean(i, j):
+                    mark_failures(panel, rounds[-1:], line.get_color())
             panel.set(xlabel="Round", ylabel=_METRIC_LABELS[metric])
             style.set_round_scale(panel, logx)
             if logy:
@@ -89,6 +93,8 @@ class CurvePlots(Plottable):
     ) -> Any:
         """Draws `identification_curve` with its 95% intervals, and returns Axes as `plot` does.
 
+        The share is known only at checkpoints, so each value is held until the next.
+
         Args:
             ax: As in `plot`.
             env: As in `plot`.
@@ -103,7 +109,7 @@ class CurvePlots(Plottable):
         curves = np.stack([found[name] for name in ("share", "ci_low", "ci_high")], axis=2)
         panels = self._env_panels(ax, env)
         for i, panel in panels.items():
-            lines = _draw_curves(panel, rounds, curves[i], policies)
+            lines = _draw_curves(panel, rounds, curves[i], policies, steps=True)
             if np.isnan(curves[i]).all() and found["n_seeds"][i].any():
                 note = "Undefined: the winner\nmay be a mixture of arms"
                 panel.text(0.5, 0.5, note, ha="center", va="center", transform=panel.transAxes)
@@ -122,7 +128,8 @@ class CurvePlots(Plottable):
 
         The share is on a log scale, to show the tail that a mean hides. Up to 500 seeds, each
         is a step. Beyond that, a line has at most 1,000 steps, placed most densely in the tail,
-        and always ends at the worst run. It returns Axes as `plot` does.
+        and always ends at the worst run. Failed runs hold it up all the way to a cross at the
+        right. It returns Axes as `plot` does.
 
         Args:
             ax: As in `plot`.
@@ -132,11 +139,13 @@ class CurvePlots(Plottable):
         n_seeds = self.regret.sizes["seed"]
         panels = self._env_panels(ax, env)
         for i, panel in panels.items():
-            lines = []
-            for j, policy in enumerate(self._labels("policy")):
+            lines, policies = [], self._labels("policy")
+            runs = [self._final_runs(i, j) for j in range(len(policies))]
+            edge = 1.15 * max(each[np.isfinite(each)].max(initial=0) for each in runs) or 1.0
+            for j, policy in enumerate(policies):
                 mean, _, _ = self._mean_and_band(i, j, band=None, final=True)
                 look = style.line_style(j) | {"label": policy}
-                lines.append(_draw_tail(panel, self._final_runs(i, j), mean, n_seeds, look))
+                lines.append(_draw_tail(panel, runs[j], mean, n_seeds, edge, look))
             panel.set(xlabel="Final regret", ylabel="Share of runs with at least this regret")
             panel.set_ylim(0.6 / n_seeds, 1.3)
             style.set_log_scale(panel, "y")
@@ -146,39 +155,65 @@ class CurvePlots(Plottable):
         return finish(panels.values(), entries, "A ring marks the mean", own_figure=ax is None)
 
 
-def _draw_curves(ax: Axes, rounds: np.ndarray, curves: Any, policies: list[str]) -> list[Line2D]:
-    """`curves` holds each policy's curve, and the lower and upper edge of its band."""
-    lines = []
-    for number, (curve, low, high) in enumerate(curves):
-        look = style.line_style(number)
-        if len(rounds) == 1:
-            look.update(marker=look["marker"] or ".", markersize=8, markevery=None)
-        if not np.isfinite(curve).any():
-            # Without data, matplotlib can neither space markers nor use a log scale.
-            look.update(markevery=None)
-            ax.update_datalim([(rounds[0], 0), (rounds[-1], 0)], updatey=False)
-        elif not np.isnan(low).all():
-            alpha = style.band_alpha(len(policies))
-            ax.fill_between(rounds, low, high, color=look["color"], alpha=alpha, linewidth=0)
-        lines += ax.plot(rounds, curve, label=policies[number], **look)
-    return lines
+def draw_curve(
+    ax: Axes, x: np.ndarray, curve: Any, look: dict[str, Any], alpha: float, *, steps: bool = False
+) -> Line2D:
+    """A line in a band. `curve` holds the line, and the band's lower and upper edge."""
+    middle, low, high = curve
+    if len(x) == 1:
+        look.update(marker=look["marker"] or ".", markersize=8, markevery=None)
+    if not np.isfinite(middle).any():
+        # Without data, matplotlib can neither space markers nor use a log scale.
+        look.update(markevery=None)
+        ax.update_datalim([(x[0], 0), (x[-1], 0)], updatey=False)
+    if np.isfinite(high).any():
+        step: Any = "post" if steps else None
+        ax.fill_between(x, low, high, step=step, color=look["color"], alpha=alpha, linewidth=0)
+    return ax.plot(x, middle, drawstyle="steps-post" if steps else "default", **look)[0]
+
+
+def draw_points(ax: Axes, x: np.ndarray, curve: Any, look: dict[str, Any]) -> Line2D:
+    """A line through marked points with error bars. `curve` is as in `draw_curve`."""
+    middle, low, high = curve
+    ax.vlines(x, low, high, color=look["color"], linewidth=1)
+    # Every point needs a marker. A style without one gets the dot, which no other style has.
+    if not look["marker"]:
+        look.update(marker=".", markersize=6)
+    return ax.plot(x, middle, **look | {"markevery": None})[0]
+
+
+def _draw_curves(
+    ax: Axes, rounds: np.ndarray, curves: Any, policies: list[str], *, steps: bool = False
+) -> list[Line2D]:
+    alpha = style.band_alpha(len(policies))
+    return [
+        draw_curve(ax, rounds, curves[j], style.line_style(j) | {"label": name}, alpha, steps=steps)
+        for j, name in enumerate(policies)
+    ]
 
 
 def _draw_tail(
-    ax: Axes, runs: np.ndarray, mean: np.ndarray, n_seeds: int, look: dict[str, Any]
+    ax: Axes, runs: np.ndarray, mean: np.ndarray, n_seeds: int, edge: float, look: dict[str, Any]
 ) -> Line2D:
+    """Failed runs are drawn at `edge`, beyond every other run of the panel."""
     if not len(runs):
         look.update(markevery=None)  # Matplotlib cannot space markers along an empty line.
         return ax.plot([], [], **look)[0]
     # Counting from the worst run, these get a step: all, or as many as a page can resolve.
-    spaced = np.linspace(1, len(runs), _STEPS), np.geomspace(1, len(runs), _STEPS)
+    n_failed = int(np.isinf(runs).sum())
+    ends = max(1, n_failed), len(runs)
+    spaced = np.linspace(*ends, _STEPS), np.geomspace(*ends, _STEPS)
     ranks = np.unique(np.rint(spaced).astype(int))
-    # The line starts below the axis, so that the drop at the worst run shows.
-    x = np.repeat(np.sort(runs)[-ranks], 2)
-    y = np.concatenate([[0.1 / n_seeds], np.repeat(ranks / len(runs), 2)[:-1]])
+    x = np.repeat(np.sort(runs)[-ranks], 2).clip(max=edge)
+    # With no failed run, the line starts below the axis, so that the drop at the worst run shows.
+    start = n_failed / len(runs) or 0.1 / n_seeds
+    y = np.concatenate([[start], np.repeat(ranks / len(runs), 2)[:-1]])
     (line,) = ax.plot(x, y, **look)
-    ring = {"color": look["color"], "markerfacecolor": "white", "markersize": 6, "zorder": 3}
-    ax.plot(mean, max(int(np.sum(runs >= mean)), 1) / len(runs), "o", **ring)
+    if n_failed:
+        ax.plot(edge, start, color=look["color"], **CROSS)
+    else:
+        ring = {"color": look["color"], "markerfacecolor": "white", "markersize": 6, "zorder": 3}
+        ax.plot(mean, max(int(np.sum(runs >= mean)), 1) / len(runs), "o", **ring)
     return line
 
 

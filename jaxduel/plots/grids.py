@@ -11,13 +11,15 @@ import numpy as np
 
 from jaxduel.plots import style
 from jaxduel.plots.base import (
+    CROSS,
     Panels,
     Plottable,
     check_one_panel,
     finish,
     given_or_new_panels,
-    with_failures,
+    mark_failures,
 )
+from jaxduel.plots.curves import draw_points
 from jaxduel.plots.families import chosen_families, find_families, one_family
 from jaxduel.store import parameters
 
@@ -40,12 +42,13 @@ class GridPlots(Plottable):
         logx: bool | None = None,
         logy: bool = False,
     ) -> Any:
-        """Draws mean final regret, with Student's 95% intervals, against a parameter of a grid.
+        """Draws mean final regret, with its 95% intervals, against a parameter of a grid.
 
         A family is the settings that differ only in this parameter. A policy's parameter gives
         a panel for each environment and a line for each family, and policies outside the grid
         are horizontal lines. An environment's parameter gives a panel for each family and a
-        line for each policy, and environments outside the grid are left out.
+        line for each policy, and environments outside the grid are left out. A setting with a
+        failed run has no mean, and gets a cross at the top of the panel.
 
         Strings and booleans keep the order given, as do numbers mixed with None. Each panel's
         scale and ticks suit its own values, unless you give Axes that share x. It returns Axes
@@ -81,11 +84,14 @@ class GridPlots(Plottable):
             x = np.array([places.get(value, np.nan) for value in values], float)
             lines = []
             for number, (label, members) in enumerate(series):
-                cells = itertools.product(envs, members)
+                cells = list(itertools.product(envs, members))
                 points = np.array([self._mean_and_band(i, j, "ci", final=True) for i, j in cells])
                 look = style.line_style(number) | {"label": label, "markevery": None}
                 at = x[envs if dim == "env" else members]
                 lines.append(_draw_series(panel, at, points, look, style.band_alpha(len(series))))
+                spoilt = at[[self._spoils_mean(i, j) for i, j in cells]]
+                # A policy outside the grid has no place of its own along the axis.
+                mark_failures(panel, np.nan_to_num(spoilt, nan=max(places.values())), look["color"])
             _set_parameter_scale(panel, levels, logx)
             if logy:
                 style.set_log_scale(panel, "y")
@@ -93,7 +99,7 @@ class GridPlots(Plottable):
             style.set_title(panel, title)
 
         failed = self._failed.values[list(itertools.chain(*env_families.values()))]
-        labels = [with_failures(label, failed[:, members]) for label, members in series]
+        labels = [self._with_failures(label, failed[:, members]) for label, members in series]
         entries = list(zip(lines, labels, strict=True))
         return finish(panels, entries, "Mean and 95% interval", own_figure=ax is None)
 
@@ -109,9 +115,10 @@ class GridPlots(Plottable):
     ) -> Axes:
         """Draws mean final regret over two parameters, and frames the lowest cell.
 
-        Nothing else may vary; if something does, the error names it. A cell with no finished
-        run is grey, and the title counts failed runs. Maps of up to 8 columns and 12 rows show
-        their numbers. Colours are on a log scale if the means span more than a factor of 20.
+        Nothing else may vary; if something does, the error names it. A cell with no mean is
+        grey, with a cross if a run failed, and the title counts failed runs. Maps of up to 8
+        columns and 12 rows show their numbers. Colours are on a log scale if the means span more
+        than a factor of 20.
 
         Args:
             x: The parameter of the columns, which may be the environment's or the policy's.
@@ -134,18 +141,21 @@ class GridPlots(Plottable):
         columns = parameters.levels(xs[i] for i in members[dims[x]])
         rows = parameters.levels(ys[i] for i in members[dims[y]])
         means = np.full((len(rows), len(columns)), np.nan)
+        spoilt = np.zeros(means.shape, bool)
         for i, j in itertools.product(envs, policies):
             at = {"env": i, "policy": j}
             cell = rows.index(ys[at[dims[y]]]), columns.index(xs[at[dims[x]]])
             means[cell], _, _ = self._mean_and_band(i, j, band=None, final=True)
+            spoilt[cell] = self._spoils_mean(i, j)
 
         (panel,) = given_or_new_panels(ax, 1)
         _draw_cells(panel, means)
+        panel.plot(*np.nonzero(spoilt.T), color="0.3", **CROSS)
         style.set_ticks(panel, "x", _tick_labels(columns))
         style.set_ticks(panel, "y", _tick_labels(rows))
         style.set_axis_labels(panel, x, y)
         failed = self._failed.values[np.ix_(envs, policies)]
-        style.set_title(panel, with_failures(f"{policy_name} on {env_name}", failed))
+        style.set_title(panel, self._with_failures(f"{policy_name} on {env_name}", failed))
         if ax is None:
             panel.figure.set_size_inches(5.6, 4.2)  # type: ignore[union-attr]
         return panel
@@ -172,11 +182,7 @@ def _draw_series(
             ax.axhspan(low[0], high[0], color=look["color"], alpha=alpha, linewidth=0)
         look.update(marker="", linewidth=1.1)
         return ax.axhline(mean[0], **look)
-    ax.vlines(np.sort(x), low, high, color=look["color"], linewidth=1)
-    # Every setting needs a marker. A style without one gets the dot, which no other style has.
-    if not look["marker"]:
-        look.update(marker=".", markersize=6)
-    return ax.plot(np.sort(x), mean, **look)[0]
+    return draw_points(ax, np.sort(x), (mean, low, high), look)
 
 
 def _set_parameter_scale(ax: Axes, levels: list[Any], logx: bool | None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.core.messages import first_few
+from jaxduel.core.messages import first_few, printable
 from jaxduel.results import markup, tables
 from jaxduel.store.tiles import Failure
 
@@ -40,8 +40,9 @@ def summary_text(summary: pd.DataFrame) -> str:
 
 def identification_text(table: pd.DataFrame) -> str:
     """`Results.identification` as text."""
-    needed = list(map(_needed_text, table["share"], table["comparisons"]))
-    return _blocks(table.loc[:, "share":].assign(comparisons=needed), lambda _: "{:.1%}")
+    needed = list(map(_needed_text, table["comparisons_low"], table["comparisons"]))
+    shown = table.loc[:, "share":].drop(columns="comparisons_low").assign(comparisons=needed)
+    return _blocks(shown, lambda _: "{:.1%}")
 
 
 def describe_failures(failures: pd.DataFrame) -> list[str]:
@@ -50,8 +51,8 @@ def describe_failures(failures: pd.DataFrame) -> list[str]:
     for (env, policy, cause), runs in failures.groupby(["env", "policy", "cause"], sort=False):
         seeds = first_few(list(map(str, runs["seed"].tolist())), _SEEDS_NAMED)
         lines.append(
-            f"{policy} on {env} {cause} in seed{'s' * (len(runs) > 1)} {seeds}; "
-            "failed runs are NaN, and are left out of summaries and plots"
+            f"{printable(f'{policy} on {env}')} {cause} in seed{'s' * (len(runs) > 1)} {seeds}; "
+            "failed runs are NaN, and count as the worst outcome"
         )
     return lines
 
@@ -70,7 +71,7 @@ def describe_missing(codes: xr.DataArray) -> str | None:
     named = [f"{n:,} of {policy} on {env}" for (env, policy), n in counts.head(_JOBS_NAMED).items()]
     if len(counts) > _JOBS_NAMED:
         named.append(f"{counts.iloc[_JOBS_NAMED:].sum():,} others")
-    return f"{counts.sum():,} of {codes.size:,} runs are missing: {'; '.join(named)}"
+    return f"{counts.sum():,} of {codes.size:,} runs are missing: {printable('; '.join(named))}"
 
 
 def _blocks(table: pd.DataFrame, format_for: Callable[[pd.DataFrame], str]) -> str:
@@ -78,7 +79,8 @@ def _blocks(table: pd.DataFrame, format_for: Callable[[pd.DataFrame], str]) -> s
     blocks = []
     for env, rows in table.groupby(level="env", sort=False):
         block = rows.droplevel("env").rename_axis(index=None, columns="policy")
-        blocks.append(f"{env}\n{block.to_string(float_format=format_for(rows).format)}")
+        text = block.rename(index=printable).to_string(float_format=format_for(rows).format)
+        blocks.append(f"{printable(env)}\n{text}")
     return "\n\n".join(blocks)
 
 
@@ -89,10 +91,10 @@ def _regret_format(rows: pd.DataFrame) -> str:
     return f"{{:.{decimals}f}}"
 
 
-def _needed_text(share: float, comparisons: Any) -> str:
-    if np.isnan(share):
+def _needed_text(too_few: Any, enough: Any) -> str:
+    if pd.isna(too_few):
         return "unknown"
-    return "not reached" if pd.isna(comparisons) else f"{comparisons:,}"
+    return "not reached" if pd.isna(enough) else f"{too_few:,} to {enough:,}"
 
 
 def _overview(
@@ -106,6 +108,11 @@ def _overview(
     notes = []
     if (n_rows := n_envs * n_policies) > _MOST_ROWS:
         notes.append(f"summary() has all {n_rows} rows, and failures the failed runs.")
+    if n_failed := int(failed.sum()):
+        fate = "are left out"
+        if np.isinf(final).any():
+            fate = "count as the worst outcome; without_failures() leaves them out"
+        notes.append(f"Failed runs ({n_failed:,} of {failed.size:,}) {fate}.")
     if missing := describe_missing(curves["failure"]):
         notes.append(f"{missing}.")
     return heading, rows, notes

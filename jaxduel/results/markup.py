@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxduel.core.messages import check_choice
+from jaxduel.core.messages import check_choice, printable
 from jaxduel.store import parameters
 
 _REGRET_COLUMNS = ("mean", "sd", "ci_low", "ci_high", "median", "p95")
-_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+_FORMULA_START = re.compile(r"\s*[=+\-@]")
 _MARKDOWN = str.maketrans(
     {c: f"\\{c}" for c in "\\`*_[]|$~"} | {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 )
@@ -40,6 +40,7 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         '"': r"\texttt{\char34}",
+        "∞": r"\ensuremath{\infty}",
     }
     | _GREEK
 )
@@ -83,7 +84,9 @@ def _tabulate(cells: pd.DataFrame, sides: list[str], form: str) -> str:
 
 def _inert(value: Any) -> Any:
     """A spreadsheet reads a cell that starts with an apostrophe as text."""
-    return f"'{value}" if isinstance(value, str) and _FORMULA_START.match(value) else value
+    if not isinstance(value, str):
+        return value
+    return "'" * bool(_FORMULA_START.match(value)) + printable(value)
 
 
 def _cells(
@@ -100,13 +103,13 @@ def _cells(
     decimals = by_row.groupby(table["env"]).transform("max")
 
     def text(value: Any) -> str:
-        return " ".join(str(value).split()).translate(escapes)
+        return printable(str(value)).translate(escapes)
 
     def cell(column: str, value: Any, places: int) -> str:
         if pd.isna(value):
             return ""
         if column in _REGRET_COLUMNS:
-            return number.format(f"{value:z.{places}f}")
+            return number.format(f"{value:z.{places}f}".replace("inf", "∞".translate(escapes)))
         spelling = parameters.value_text(value)
         if not parameters.is_number(value):
             return text(spelling)
@@ -123,7 +126,8 @@ def _cells(
 
 
 def _decimals(row: dict[str, Any]) -> int:
-    """Enough for two digits of the interval's half-width, or for four of the mean if fewer."""
-    sizes = ((row["ci_high"] - row["mean"], 2), (abs(row["mean"]), 4))
+    """Enough for two digits of the interval's shorter side, or for four of the mean if fewer."""
+    centre = row["median"] if math.isnan(row["mean"]) else row["mean"]
+    sizes = ((min(row["ci_high"] - centre, centre - row["ci_low"]), 2), (abs(centre), 4))
     needs = [digits - 1 - math.floor(math.log10(x)) for x, digits in sizes if 0 < x < math.inf]
     return int(np.clip(min(needs, default=0), 0, 8))

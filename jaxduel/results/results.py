@@ -1,5 +1,6 @@
 """What a simulation returns."""
 
+import copy
 import json
 import os
 import warnings
@@ -17,12 +18,17 @@ from jaxduel.store import folder
 from jaxduel.store.manifest import Manifest
 from jaxduel.store.tiles import Failure
 
+_FAILED = [Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE]
+
 
 class Results(CurvePlots, GridPlots, TimelinePlot):
     """The regret of every run at every checkpoint, with its tables and plots.
 
     `simulate` and `load` make it. It needs no JAX, and imports matplotlib only to draw. Printed,
     or displayed in Jupyter, it shows the first 40 rows of its summary.
+
+    A failed run is the worst outcome in every share, quantile and comparison, and a mean that
+    would leave it out is NaN. Runs that a partial sweep lacks do not count.
 
     Args:
         curves: The arrays `regret` and `simple_regret`, and each run's `failure` code.
@@ -32,6 +38,7 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
     def __init__(self, curves: xr.Dataset, traces: xr.Dataset) -> None:
         self._curves = curves
         self._traces = traces
+        self._drops_failures = False
 
     @property
     def regret(self) -> xr.DataArray:
@@ -59,44 +66,53 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
         """The env, policy and seed of each run that a partial sweep lacks. Its regret is NaN."""
         return tables.runs_where(self._failure_codes == Failure.MISSING)
 
+    def without_failures(self) -> "Results":
+        """The same results, whose tables and plots leave the failed runs out and say how many.
+
+        That flatters a policy that fails when it is doing badly. `save` still writes every run.
+        """
+        results = copy.copy(self)
+        results._drops_failures = True
+        return results
+
     def summary(self) -> pd.DataFrame:
         """Statistics of final cumulative regret, by (env, policy) in the order asked.
 
         | Column | Meaning |
         |---|---|
-        | `mean`, `sd` | Over the runs that finished, in float64. `sd` divides by n − 1. |
-        | `ci_low`, `ci_high` | Student's 95% interval for the mean. |
-        | `median`, `p95` | Percentiles of the runs, interpolated linearly. |
-        | `n_seeds`, `n_failed` | The runs that count, and the failed runs that are left out. |
+        | `mean`, `sd` | In float64, or NaN if a run failed. `sd` divides by n − 1. |
+        | `ci_low`, `ci_high` | A 95% interval for the mean: Student's, widened for skew. |
+        | `median`, `p95` | Percentiles, interpolated linearly. A failed run is infinite. |
+        | `n_seeds`, `n_failed` | The runs that count, failed or not, and the failed runs. |
 
-        With one finished run, `sd` and the interval are NaN; with none, every statistic is.
+        The interval is NaN unless two runs differ. Each row's holds on its own; use `compare` to
+        tell policies apart.
         Each parameter of a grid is a leading column, which is null in rows outside that grid.
         One that shares a statistic's name gets a prefix, as in `policy.sd`.
         """
         return tables.with_parameters(tables.summary(self._final, self._failed), self._final)
 
-    def compare(self, baseline: str | None = None, *, seed: int = 0) -> pd.DataFrame:
+    def compare(self, baseline: str | None = None) -> pd.DataFrame:
         """Each policy's final regret against a baseline's, paired by seed, by (env, policy).
 
         | Column | Meaning |
         |---|---|
         | `baseline` | Its label. Any grid's parameters come before this column. |
-        | `difference` | The mean of policy minus baseline. Negative is better. |
-        | `ci_low`, `ci_high` | Its 95% percentile-bootstrap interval. |
+        | `difference` | The mean of policy minus baseline, or NaN if a run of either failed. |
+        | `ci_low`, `ci_high` | Its interval, as in `summary`. Negative is better. |
         | `p_improvement` | The share of seeds where the policy has less regret; ties count half. |
-        | `p_low`, `p_high` | Its 95% percentile-bootstrap interval. |
-        | `n_seeds` | The seeds that both finished. The others are left out. |
+        | `p_low`, `p_high` | Its exact (Clopper-Pearson) interval. |
+        | `n_seeds` | The seeds that count for both. |
+        | `n_failed`, `n_failed_baseline` | The failed runs of each. |
 
-        There are 10,000 resamples, and a row does not depend on the other policies. Above 1,000
-        seeds, the 200 differences furthest from the median are resampled one by one, and the sum
-        of the draws from the rest is taken as normal. The interval then keeps the skew of a heavy
-        tail, and the cost of resampling stops growing with the seeds.
+        The intervals of all the differences hold together at 95%, and so do those of all the
+        shares, so more rows make each one wider. A failed run loses its seed, and two tie.
 
         Args:
             baseline: The label of a policy. By default, the first.
-            seed: The seed of the bootstrap.
         """
-        return tables.with_parameters(tables.comparison(self._final, baseline, seed), self._final)
+        table = tables.comparison(self._final, self._failed, baseline)
+        return tables.with_parameters(table, self._final)
 
     def identification(
         self, level: float = 0.95, *, tolerance: float | None = None
@@ -105,13 +121,14 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
 
         | Column | Meaning |
         |---|---|
-        | `share` | Of the runs that finished, those that recommend a true winner at the horizon. |
-        | `ci_low`, `ci_high` | Wilson's 95% interval for the share. |
-        | `comparisons` | The first checkpoint from which the share stays at `level` or above. |
-        | `n_seeds`, `n_failed` | The runs that count, and the failed runs that are left out. |
+        | `share` | The runs that recommend a true winner at the horizon. A failed run never does. |
+        | `ci_low`, `ci_high` | Its exact (Clopper-Pearson) 95% interval. |
+        | `comparisons_low` | The last checkpoint at which the share is below `level`, or else 0. |
+        | `comparisons` | The next checkpoint, or `<NA>` if the share ends below the level. |
+        | `n_seeds`, `n_failed` | As in `summary`. |
 
-        `comparisons` is `<NA>` if the share ends below the level. Every round counts as one
-        comparison, even if an arm duels itself. Any grid's parameters come first.
+        So the policy needs more than `comparisons_low` comparisons, and at most `comparisons`.
+        Every round counts as one, even if an arm duels itself. Any grid's parameters come first.
 
         Args:
             level: The share of runs that must be right, above 0 and at most 1.
@@ -121,7 +138,7 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
         return tables.with_parameters(table, self._final)
 
     def identification_curve(self, *, tolerance: float | None = None) -> xr.DataArray:
-        """The share of finished runs that recommend a true winner, by (env, policy, round).
+        """The share of runs that recommend a true winner, by (env, policy, round).
 
         A true winner is an arm with no simple regret in that round. A von Neumann winner may be
         a mixture, which no single arm is. So in such an environment, if no run of any policy
@@ -163,7 +180,7 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
         """The summary as a Markdown pipe table, with labels escaped and NaN left blank.
 
         The rows of an environment share their decimals. There are enough to give each row two
-        digits of its interval's half-width or four of its mean, whichever needs fewer.
+        digits of its interval's shorter side or four of its mean, whichever needs fewer.
 
         Args:
             path: As in `to_csv`.
@@ -207,27 +224,39 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
 
     @property
     def _final(self) -> xr.DataArray:
-        return self.regret.isel(round=-1, drop=True)
+        """Each run's final regret, as `statistics` takes it."""
+        final = self.regret.isel(round=-1, drop=True)
+        return final if self._drops_failures else final.where(~self._failed.values, np.inf)
 
     # The rest is what the plots ask for. `jaxduel.plots.base.Plottable` describes it.
 
     @property
     def _failed(self) -> xr.DataArray:
-        return self._failure_codes.isin([Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE])
+        return self._failure_codes.isin(_FAILED)
+
+    def _runs(self, env: int, policy: int, metric: str = "regret") -> np.ndarray:
+        """`[seed, round]`, as `statistics` takes them."""
+        runs = self._curves[metric].values[env, policy]
+        failed = np.isin(self._failure_codes.values[env, policy], _FAILED)
+        if self._drops_failures or not failed.any():
+            return runs
+        return np.where(failed[:, None], np.inf, runs)
 
     def _final_runs(self, env: int, policy: int) -> np.ndarray:
-        return statistics.finished(self.regret.values[env, policy, :, -1])
+        return statistics.counted(self._runs(env, policy)[:, -1])
 
     def _mean_and_band(
         self, env: int, policy: int, band: str | None, metric: str = "regret", final: bool = False
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        runs = self._curves[metric].values[env, policy]
+        runs = self._runs(env, policy, metric)
         return statistics.mean_and_band(runs[:, -1] if final else runs, band)
 
     def _identification(self, level: float, tolerance: float | None) -> dict[str, xr.DataArray]:
         options = {env["label"]: env.get("options", {}) for env in self._manifest.get("envs", [])}
         von_neumann = [env for env in options if options[env].get("winner") == "von_neumann"]
-        return statistics.identification(self.simple_regret, level, tolerance, von_neumann)
+        return statistics.identification(
+            self.simple_regret, self._final, level, tolerance, von_neumann
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Results:

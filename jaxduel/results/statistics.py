@@ -1,6 +1,7 @@
-"""Every statistic that a table or a plot shows, and the rule for which runs count.
+"""Every statistic that a table, a plot or a verdict shows.
 
-Axis 0 is the run. Sums are in float64, and a statistic that needs more runs than there are is NaN.
+Axis 0 is the run. A failed run is +∞, the worst outcome, and a run that does not count is NaN.
+Sums are in float64, and a statistic that the runs cannot give is NaN.
 """
 
 import math
@@ -9,58 +10,83 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, stdtrit
 
+from jaxduel.core.messages import Option, OptionWarning, printable
 from jaxduel.store.parameters import is_number
 
-_LOW, _HIGH = 0.025, 0.975  # the quantiles that bound a 95% interval
-_RESAMPLES = 10_000
-_BATCHES = 20
-_PLAIN_BOOTSTRAP_UP_TO = 1000
-_OUTLIERS = 200
+_TAIL = 0.025  # the chance that a 95% interval misses on one side
 # Arms that tie, as Borda winners can, may differ by a few rounding errors in their sums.
 _ROUNDING_ERRORS = 4
 
 
-def finished(runs: np.ndarray) -> np.ndarray:
-    """Drops the runs that failed or are missing, from `[runs]` or `[runs, checkpoints]`."""
+class UndefinedWarning(OptionWarning, RuntimeWarning):
+    """A statistic has no meaning on these runs."""
+
+
+def counted(runs: np.ndarray) -> np.ndarray:
+    """Drops the runs that do not count, from `[runs]` or `[runs, checkpoints]`."""
     return runs[~np.isnan(runs if runs.ndim == 1 else runs[:, -1])]
 
 
 def mean(runs: np.ndarray) -> np.ndarray:
-    """The mean over runs."""
-    return runs.mean(axis=0, dtype=np.float64) if len(runs) else _unknown(runs)
+    """The mean over runs, or NaN if one failed."""
+    return runs.mean(axis=0, dtype=np.float64) if _finished(runs, 1) else _unknown(runs)
 
 
 def sd(runs: np.ndarray) -> np.ndarray:
-    """The standard deviation, dividing by n − 1."""
-    return runs.std(axis=0, ddof=1, dtype=np.float64) if len(runs) > 1 else _unknown(runs)
+    """The standard deviation, dividing by n − 1, or NaN if a run failed."""
+    return runs.std(axis=0, ddof=1, dtype=np.float64) if _finished(runs, 2) else _unknown(runs)
 
 
 def quantile(runs: np.ndarray, level: float) -> np.ndarray:
-    """A quantile, interpolated linearly between runs."""
-    return np.quantile(runs.astype(np.float64), level, axis=0) if len(runs) else _unknown(runs)
+    """A quantile, interpolated linearly between runs. It is +∞ if it rests on a failed run."""
+    if not len(runs):
+        return _unknown(runs)
+    # NumPy would interpolate towards +∞ as NaN, even with no weight on it.
+    capped = np.minimum(runs, np.finfo(np.float64).max, dtype=np.float64)
+    has_failed = np.isinf(np.quantile(runs, level, axis=0, method="higher"))
+    return np.where(has_failed, np.inf, np.quantile(capped, level, axis=0))
 
 
-def mean_interval(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Student's 95% interval for the mean."""
-    if len(runs) < 2:
+def mean_interval(runs: np.ndarray, n_intervals: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """An interval for the mean. So many of them hold together at 95%, by Bonferroni's bound.
+
+    It is Student's, with the side of the longer tail moved out to Willink's (2005) limit.
+    Runs that are all the same give none, since they say nothing of how far off a rare run may be.
+    """
+    if not _finished(runs, 2):
         return _unknown(runs), _unknown(runs)
-    centre, radius = mean(runs), stdtrit(len(runs) - 1, _HIGH) * sd(runs) / np.sqrt(len(runs))
-    return centre - radius, centre + radius
+    n, centre, spread = len(runs), mean(runs), sd(runs)
+    rounding = _ROUNDING_ERRORS * np.finfo(np.float32).eps * np.abs(centre)
+    spread = np.where(spread > rounding, spread, np.nan)
+    skewness = (((runs - centre) / spread) ** 3).sum(axis=0) * n / ((n - 1) * max(n - 2, 1))
+    a, t = skewness / (6 * math.sqrt(n)), -stdtrit(n - 1, _TAIL / n_intervals)
+
+    def willink(r: float) -> np.ndarray:
+        """His (∛(1 + 6a(r − a)) − 1) / 2a, in a form that also holds at a = 0."""
+        root = np.cbrt(1 + 6 * a * (r - a))
+        return 3 * (r - a) / (root**2 + root + 1)
+
+    error = spread / math.sqrt(n)
+    return centre - error * np.maximum(willink(t), t), centre - error * np.minimum(willink(-t), -t)
 
 
-def wilson_interval(share: np.ndarray, n_runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's 95% interval for a share. Unlike Student's, it keeps a width at 0 and 1."""
-    weight = ndtri(_HIGH) ** 2 / np.maximum(n_runs, 1)
-    radius = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    low, high = ((share + weight / 2 + side * radius) / (1 + weight) for side in (-1, 1))
-    return low.clip(0, share), high.clip(share, 1)
+def share_interval(
+    count: np.ndarray, n_runs: np.ndarray | int, n_intervals: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Clopper and Pearson's exact interval for a share, at the level of `mean_interval`."""
+
+    def lower(k: np.ndarray) -> np.ndarray:
+        limit = np.where(k == 0, 0, betaincinv(k, n_runs - k + 1, _TAIL / n_intervals))
+        return np.where(n_runs > 0, limit, np.nan)
+
+    return lower(count), 1 - lower(n_runs - count)
 
 
 def mean_and_band(runs: np.ndarray, band: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean of the finished runs, and the edges of a `band` of `Results.plot`."""
-    runs = finished(runs)
+    """The mean, and the edges of a `band` of `Results.plot`."""
+    runs = counted(runs)
     centre, low, high = mean(runs), _unknown(runs), _unknown(runs)
     if band == "ci":
         low, high = mean_interval(runs)
@@ -74,7 +100,7 @@ def mean_and_band(runs: np.ndarray, band: str | None) -> tuple[np.ndarray, np.nd
 
 def describe(final: np.ndarray) -> dict[str, float]:
     """The statistics of a row of `Results.summary`, from each run's final regret."""
-    runs = finished(final)
+    runs = counted(final)
     low, high = mean_interval(runs)
     return {
         "mean": float(mean(runs)),
@@ -87,29 +113,30 @@ def describe(final: np.ndarray) -> dict[str, float]:
     }
 
 
-def compare(final: np.ndarray, baseline: np.ndarray, seed: int) -> dict[str, float]:
+def compare(final: np.ndarray, baseline: np.ndarray, n_rows: int) -> dict[str, float]:
     """The statistics of a row of `Results.compare`, from two policies' final regrets by seed."""
-    # Each row has its own generator, so that adding a policy changes no other's interval.
-    rng = np.random.default_rng(seed)
-    differences = finished(final - baseline.astype(np.float64))
-    scores = (1 - np.sign(differences)) / 2
-    low = high = p_low = p_high = np.nan
-    if len(differences) > 1:
-        low, high = np.quantile(_resampled_means(differences, rng), (_LOW, _HIGH))
-        p_low, p_high = np.quantile(_resampled_scores(scores, rng), (_LOW, _HIGH))
+    paired = ~np.isnan(final) & ~np.isnan(baseline)
+    ours, theirs = final[paired].astype(np.float64), baseline[paired]
+    # A failed run leaves no mean, even if the other policy lacks that seed.
+    has_failed = np.isinf(final).any() or np.isinf(baseline).any()
+    differences = np.empty(0) if has_failed else ours - theirs
+    scores = (ours < theirs) + (ours == theirs) / 2
+    low, high = mean_interval(differences, n_rows)
+    p_low, p_high = share_interval(scores.sum(), len(scores), n_rows)
     return {
         "difference": float(mean(differences)),
-        "ci_low": low,
-        "ci_high": high,
+        "ci_low": float(low),
+        "ci_high": float(high),
         "p_improvement": float(mean(scores)),
-        "p_low": p_low,
-        "p_high": p_high,
-        "n_seeds": len(differences),
+        "p_low": float(p_low),
+        "p_high": float(p_high),
+        "n_seeds": len(scores),
     }
 
 
 def identification(
     simple_regret: xr.DataArray,
+    final: xr.DataArray,
     level: float,
     tolerance: float | None,
     von_neumann_envs: Sequence[str],
@@ -124,52 +151,40 @@ def identification(
             f"level must be a share above 0 and at most 1, such as 0.95, got {level!r}"
         )
 
-    n_seeds = simple_regret.isel(round=-1, drop=True).count("seed")
-    share = (simple_regret <= tolerance).sum("seed") / n_seeds.where(n_seeds > 0)
+    n_seeds = final.count("seed")
+    n_right = (simple_regret <= tolerance).sum("seed").astype(float)
     for env in von_neumann_envs:
-        if share.sel(env=env).max() == 0:
-            share.loc[{"env": env}] = np.nan
-            warnings.warn(
-                f"identification is undefined on {env}: no run ever recommends an unbeaten arm, "
-                "so its von Neumann winner may be a mixture, which no single arm is; "
-                "use winner='copeland' or 'borda', or judge by regret",
-                RuntimeWarning,
-                stacklevel=4,
+        if n_right.sel(env=env).max() == 0 and np.isfinite(final.sel(env=env)).any():
+            n_right.loc[{"env": env}] = np.nan
+            warning = UndefinedWarning(
+                f"identification is undefined on {printable(env)}: no run ever recommends an "
+                "unbeaten arm, so its von Neumann winner may be a mixture, which no single arm is; "
+                "judge by regret, or use ",
+                Option("winner", "copeland"),
+                " or ",
+                Option("winner", "borda"),
             )
-    low, high = wilson_interval(share.values, n_seeds.values[..., None])
+            warnings.warn(warning, stacklevel=4)
+    share = n_right / n_seeds.where(n_seeds > 0)
+    low, high = share_interval(n_right.values, n_seeds.values[..., None])
     # Counting back from the horizon, the share holds the level at this many checkpoints.
     n_held = np.logical_and.accumulate(share.values[..., ::-1] >= level, axis=-1).sum(axis=-1)
-    comparisons = np.where(n_held > 0, share["round"].values[-n_held], np.nan)
+    rounds = np.r_[0, share["round"].values, np.nan]
+    too_few = np.where(np.isnan(share.values[..., -1]), np.nan, rounds[-2 - n_held])
     # This is no Dataset, because a grid's parameter may have one of these names.
     return {
         "share": share.rename("share"),
         "ci_low": share.copy(data=low),
         "ci_high": share.copy(data=high),
-        "comparisons": n_seeds.copy(data=comparisons),
+        "comparisons_low": n_seeds.copy(data=too_few),
+        "comparisons": n_seeds.copy(data=rounds[-1 - n_held]),
         "n_seeds": n_seeds,
     }
 
 
-def _resampled_means(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    n = len(values)
-    if n <= _PLAIN_BOOTSTRAP_UP_TO:
-        shape = (_RESAMPLES // _BATCHES, n)
-        return np.concatenate([rng.choice(values, shape).mean(axis=1) for _ in range(_BATCHES)])
-
-    # Only outliers can skew a mean of so many, so they alone are resampled one by one. The sum
-    # of the draws from the rest is taken as normal, and the cost stops growing with n.
-    order = np.argpartition(np.abs(values - np.median(values)), -_OUTLIERS)
-    bulk, outliers = values[order[:-_OUTLIERS]], values[order[-_OUTLIERS:]]
-    counts = rng.multinomial(n, [1 / n] * _OUTLIERS + [len(bulk) / n], _RESAMPLES)
-    n_bulk = counts[:, -1]
-    bulk_sums = rng.normal(n_bulk * bulk.mean(), np.sqrt(n_bulk) * bulk.std())
-    return (counts[:, :-1] @ outliers + bulk_sums) / n
-
-
-def _resampled_scores(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Scores take three values, so a resample is just their three counts."""
-    outcomes, counts = np.unique(scores, return_counts=True)
-    return rng.multinomial(len(scores), counts / len(scores), _RESAMPLES) @ outcomes / len(scores)
+def _finished(runs: np.ndarray, at_least: int) -> bool:
+    """Whether there are so many runs, and none of them failed."""
+    return len(runs) >= at_least and bool(np.isfinite(runs).all())
 
 
 def _unknown(runs: np.ndarray) -> np.ndarray:

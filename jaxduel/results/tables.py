@@ -1,6 +1,7 @@
 """The DataFrames that `Results` returns. It lays them out, and `statistics` fills them.
 
-`final` is each run's final regret and `failed` is whether it failed, both by (env, policy, seed).
+`final` is each run's final regret, as `statistics` takes it, and `failed` is whether it failed.
+Both are by (env, policy, seed).
 """
 
 from collections.abc import Collection
@@ -23,23 +24,25 @@ def summary(final: xr.DataArray, failed: xr.DataArray) -> pd.DataFrame:
     return pd.DataFrame(rows, _index(final)).assign(n_failed=failed.values.sum(axis=-1).ravel())
 
 
-def comparison(final: xr.DataArray, baseline: str | None, seed: int) -> pd.DataFrame:
+def comparison(final: xr.DataArray, failed: xr.DataArray, baseline: str | None) -> pd.DataFrame:
     """The table of `Results.compare`, without the grid's parameters."""
     policies = final["policy"].values.tolist()
     if len(policies) < 2:
         raise ValueError(f"compare needs two policies or more, and there is only {policies[0]!r}")
     baseline = policies[0] if baseline is None else baseline
     check_choice("baseline", baseline, policies)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise ValueError(f"seed must be a whole number of 0 or more, got {seed!r}")
 
     others, reference = final.drop_sel(policy=[baseline]), final.sel(policy=baseline)
+    index, n_failed = _index(others), failed.sum("seed")
     rows = [
-        {"baseline": baseline, **statistics.compare(runs, baseline_runs, seed)}
+        {"baseline": baseline, **statistics.compare(runs, baseline_runs, len(index))}
         for in_env, baseline_runs in zip(others.values, reference.values, strict=True)
         for runs in in_env
     ]
-    return pd.DataFrame(rows, _index(others))
+    return pd.DataFrame(rows, index).assign(
+        n_failed=n_failed.drop_sel(policy=[baseline]).values.ravel(),
+        n_failed_baseline=n_failed.sel(policy=baseline).values.repeat(len(policies) - 1),
+    )
 
 
 def identification(found: dict[str, xr.DataArray], failed: xr.DataArray) -> pd.DataFrame:
@@ -48,7 +51,8 @@ def identification(found: dict[str, xr.DataArray], failed: xr.DataArray) -> pd.D
         name: array.isel(round=-1, missing_dims="ignore").values.ravel()
         for name, array in (found | {"n_failed": failed.sum("seed")}).items()
     }
-    return pd.DataFrame(columns, _index(failed)).astype({"comparisons": "Int64"})
+    table = pd.DataFrame(columns, _index(failed))
+    return table.astype({"comparisons_low": "Int64", "comparisons": "Int64"})
 
 
 def with_parameters(table: pd.DataFrame, array: xr.DataArray) -> pd.DataFrame:

@@ -14,7 +14,8 @@ from jaxduel.core.messages import check_choice
 from jaxduel.engine.plan import checkpoint_rounds
 from jaxduel.results.results import Results
 
-Regrets = Mapping[str, Mapping[str, np.ndarray]]  # by panel and policy: `[seed, panel.x]`
+# By panel and policy: `[seed, panel.x]`, with +∞ for a failed run and NaN for a missing one.
+Regrets = Mapping[str, Mapping[str, np.ndarray]]
 
 
 class Case(NamedTuple):
@@ -78,11 +79,13 @@ def read_panels(sweep: Sweep) -> list[Panel]:
 def regrets_of(panels: list[Panel], by_horizon: Mapping[int, Results]) -> Regrets:
     """Final regret at each swept value, or else regret at each checkpoint."""
 
+    def of_case(case: Case) -> np.ndarray:
+        results = by_horizon[case.horizon]
+        env = results._labels("env").index(case.env.label)
+        return results._runs(env, results._labels("policy").index(case.policy.label))
+
     def runs(panel: Panel, cases: list[Case]) -> np.ndarray:
-        curves = [
-            by_horizon[horizon].regret.sel(env=env.label, policy=policy.label).values
-            for horizon, env, policy in cases
-        ]
+        curves = list(map(of_case, cases))
         return np.stack([curve[:, -1] for curve in curves], axis=1) if panel.symbol else curves[0]
 
     return {p.label: {name: runs(p, cases) for name, cases in p.cases.items()} for p in panels}

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from jaxduel.core.messages import printable
 from jaxduel.results import statistics
 from jaxduel.studies.panels import Panel, Regrets
 from jaxduel.studies.study import Study
@@ -42,7 +43,7 @@ def assess(study: Study, regrets: Regrets) -> Outcome:
         for index in panel.final_indices
         for policy in panel.cases
     ]
-    return Outcome(study, [judge(claim, regrets) for claim in study.claims], finals)
+    return Outcome(study, judge(study.claims, regrets), finals)
 
 
 def as_text(outcomes: Sequence[Outcome]) -> str:
@@ -52,12 +53,13 @@ def as_text(outcomes: Sequence[Outcome]) -> str:
         for judgement in judgements:
             lines += ["", f"  {judgement.verdict.upper()}: {judgement.claim.says}"]
             lines += [f"      {line}" for line in _evidence(judgement)]
-        blocks.append("\n".join(lines))
+        blocks.append("\n".join(map(printable, lines)))
     return "\n\n".join(blocks) + "\n"
 
 
 def as_markdown(outcomes: Sequence[Outcome]) -> str:
-    lines = ["# Verdicts", "", "Figures in brackets are paired 95% intervals over seeds."]
+    note = "Brackets hold intervals, paired by seed. All those of a study hold together at 95%."
+    lines = ["# Verdicts", "", note]
     for study, judgements, finals in outcomes:
         title = _escaped(study.title)
         lines += ["", f"## {title}", "", f"![{title}]({quote(study.name)}.png)", ""]
@@ -89,7 +91,7 @@ def as_json(outcomes: Sequence[Outcome]) -> str:
 
 
 def _final(study: Study, panel: Panel, index: int, policy: str, runs: np.ndarray) -> dict[str, Any]:
-    finished = statistics.finished(runs)
+    runs = statistics.counted(runs)
     return {
         "panel": panel.label,
         "point": panel.point(index),
@@ -97,10 +99,10 @@ def _final(study: Study, panel: Panel, index: int, policy: str, runs: np.ndarray
         "policy": policy,
         "horizon": panel.cases[policy][index].horizon,
         "seed": study.sweep.options.get("seed", 0),
-        "mean": float(statistics.mean(finished)),
-        "sd": float(statistics.sd(finished)),
-        "n_seeds": len(finished),
-        "n_failed": len(runs) - len(finished),
+        "mean": float(statistics.mean(runs)),
+        "sd": float(statistics.sd(runs)),
+        "n_seeds": len(runs),
+        "n_failed": int(np.isinf(runs).sum()),
     }
 
 
@@ -110,8 +112,8 @@ def _claim_entry(judgement: Judgement) -> dict[str, Any]:
         {
             "what": found.what,
             "value": found.value,
-            "ci_low": found.value - found.radius,
-            "ci_high": found.value + found.radius,
+            "ci_low": found.low,
+            "ci_high": found.high,
             "n_seeds": found.n_seeds,
             "verdict": found.verdict,
         }
@@ -143,13 +145,16 @@ def _evidence(judgement: Judgement) -> list[str]:
 
 
 def _figure(found: Comparison) -> str:
-    low, high = number(found.value - found.radius), number(found.value + found.radius)
-    return f"{found.what}: {number(found.value)} [{low}, {high}], {found.verdict}"
+    if found.by_failure:
+        return f"{found.what}: {found.verdict}"
+    interval = f"[{number(found.low)}, {number(found.high)}]"
+    return f"{found.what}: {number(found.value)} {interval}, {found.verdict}"
 
 
 def _mean_and_sd(row: dict[str, Any]) -> str:
-    failed = f" ({row['n_failed']} failed)" if row["n_failed"] else ""
-    return f"{number(row['mean'])} ± {number(row['sd'])}{failed}"
+    if row["n_failed"]:
+        return f"{row['n_failed']} of {row['n_seeds']} runs failed"
+    return f"{number(row['mean'])} ± {number(row['sd'])}"
 
 
 def _table(header: list[str], rows: list[list[list[str]]]) -> list[str]:
@@ -160,4 +165,4 @@ def _table(header: list[str], rows: list[list[list[str]]]) -> list[str]:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", printable(text))

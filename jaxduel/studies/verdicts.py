@@ -1,4 +1,7 @@
-"""Judges a claim on final regrets, by 95% intervals that are paired by seed."""
+"""Judges a study's claims on final regrets, by intervals that are paired by seed.
+
+All the intervals of a study hold together at 95%, and every verdict follows from them.
+"""
 
 import itertools
 import math
@@ -19,17 +22,17 @@ _Path = list[tuple[Panel, int]]  # the points that one series runs through
 class Estimate(NamedTuple):
     """A function of mean regrets, with each seed's first-order effect on it (the delta method).
 
-    Its 95% interval is Student's, on those effects. For a difference of means, that is exactly
-    the paired t interval.
+    Its interval is that of a mean, on those effects. For a difference of means, that is the
+    paired interval of `Results.compare`.
     """
 
     value: np.float64  # NaN or infinite where the runs cannot give it
     effects: np.ndarray  # [seed]
 
-    @property
-    def radius(self) -> np.float64:
-        low, high = statistics.mean_interval(self.effects)
-        return np.float64(high - low) / 2
+    def interval(self, n_intervals: int) -> tuple[float, float]:
+        centred = self.effects - statistics.mean(self.effects)
+        low, high = statistics.mean_interval(self.value + centred, n_intervals)
+        return float(low), float(high)
 
 
 def mean(runs: np.ndarray) -> Estimate:
@@ -58,17 +61,22 @@ class Comparison(NamedTuple):
 
     what: str
     value: float
-    radius: float  # of its 95% interval
+    low: float
+    high: float
     within: tuple[float, float]
     n_seeds: int
+    by_failure: str | None  # the verdict that failed runs force, if there are any
 
     @property
     def margin(self) -> float:
-        """How far inside the band the figure lies, in radii; 0 if the runs cannot say."""
-        depth = min(self.value - self.within[0], self.within[1] - self.value)
-        if depth == 0 or not math.isfinite(self.value + self.radius):
+        """How far inside the band the figure lies. At ±1 its interval touches the band's edge."""
+        if self.by_failure:
+            return {HOLDS: math.inf, CLOSE: 0.0, FAILS: -math.inf}[self.by_failure]
+        if not self.low < self.value < self.high:  # The runs give no interval.
             return 0.0
-        return depth / self.radius if self.radius else math.copysign(math.inf, depth)
+        down, up = self.value - self.low, self.high - self.value
+        above, below = self.value - self.within[0], self.within[1] - self.value
+        return min(above / (down if above > 0 else up), below / (up if below > 0 else down))
 
     @property
     def verdict(self) -> str:
@@ -86,70 +94,114 @@ def weakest(group: list[Comparison]) -> Comparison:
     return min(group, key=lambda comparison: comparison.margin)
 
 
-def judge(claim: Claim, regrets: Regrets) -> Judgement:
-    """A panel has the verdict of its weakest comparison, and enough panels must hold."""
-    paths = [[(panel, index) for index in points] for panel, points in claim.panels]
-    if claim.across_panels:
-        paths = [[point for path in paths for point in path]]
-    others: list[str | None] = [*claim.others] or [None]
-    pairs = list(itertools.product(claim.policies, others))
+def judge(claims: Sequence[Claim], regrets: Regrets) -> list[Judgement]:
+    """The verdicts of a study's claims, whose intervals are widened for their number."""
+    n_intervals = sum(map(_count_intervals, claims))
     with np.errstate(all="ignore"):  # a mean of 0 has no ratio or log, which `margin` allows for
-        groups = [
-            [found for pair in pairs for found in _compare(claim, regrets, path, *pair)]
-            for path in paths
+        return [_judge(claim, regrets, n_intervals) for claim in claims]
+
+
+def _paths(claim: Claim) -> list[_Path]:
+    paths = [[(panel, index) for index in points] for panel, points in claim.panels]
+    return [[point for path in paths for point in path]] if claim.across_panels else paths
+
+
+def _count_intervals(claim: Claim) -> int:
+    """Every interval that `_compare` looks at, whether or not it is reported."""
+
+    def along(n_points: int) -> int:
+        if claim.check == "exponent":
+            return 1
+        if claim.check in ("rises", "falls"):
+            return n_points if n_points > 2 else 1  # the ends, and each step
+        return n_points if claim.others else n_points - 1
+
+    n_pairs = len(claim.policies) * max(1, len(claim.others))
+    return n_pairs * sum(along(len(path)) for path in _paths(claim))
+
+
+def _judge(claim: Claim, regrets: Regrets, n_intervals: int) -> Judgement:
+    """A panel has the verdict of its weakest comparison, and enough panels must hold."""
+    pairs = [[policy, other] for policy in claim.policies for other in claim.others]
+    groups = [
+        [
+            found
+            for names in pairs or [[policy] for policy in claim.policies]
+            for found in _compare(claim, regrets, path, names, n_intervals)
         ]
+        for path in _paths(claim)
+    ]
     verdicts = [weakest(group).verdict for group in groups]
     needed = claim.min_panels or len(groups)
-    if verdicts.count(HOLDS) >= needed:
+    # `min_panels` excuses a panel that was lost, but not one that a failed run has spoilt.
+    is_spoilt = any(found.by_failure in (CLOSE, FAILS) for group in groups for found in group)
+    if verdicts.count(HOLDS) >= needed and not is_spoilt:
         return Judgement(claim, HOLDS, groups)
     could_hold = len(groups) - verdicts.count(FAILS) >= needed
     return Judgement(claim, CLOSE if could_hold else FAILS, groups)
 
 
 def _compare(
-    claim: Claim, regrets: Regrets, path: _Path, policy: str, other: str | None
+    claim: Claim, regrets: Regrets, path: _Path, names: list[str], n_intervals: int
 ) -> Iterator[Comparison]:
-    names = [policy] if other is None else [policy, other]
-    means = _paired_means(regrets, path, names)
+    """The comparisons of one policy, or of one against another, along a path."""
+    runs = np.array([[regrets[p.label][name][:, index] for p, index in path] for name in names])
+    failed, paired = np.isinf(runs).any(axis=-1), ~np.isnan(runs).any(axis=(0, 1))
+    means = [[mean(row[paired]) for row in rows] for rows in runs]
     combine = ratio if claim.divide else difference
-    series = means[0] if other is None else list(map(combine, *means))
+    series = list(map(combine, *means)) if claim.others else means[0]
     name = (" / " if claim.divide else " − ").join(names)
     places = [panel.point(index) for panel, index in path]
 
-    def found(what: str, estimate: Estimate) -> Comparison:
-        value, radius = float(estimate.value), float(estimate.radius)
-        return Comparison(what, value, radius, claim.within, len(estimate.effects))
+    def found(
+        what: str, estimate: Estimate, point: int | None = None, n_intervals: int = n_intervals
+    ) -> Comparison:
+        """A figure at one point, or else a trend, which a failure anywhere on the path spoils."""
+        has_failed = failed.any(axis=1) if point is None else failed[:, point]
+        forced = _by_failure(claim, *has_failed, is_trend=point is None)
+        if forced:
+            what += f"; a run of {' and of '.join(itertools.compress(names, has_failed))} failed"
+        figures = (math.nan,) * 3 if forced else (estimate.value, *estimate.interval(n_intervals))
+        value, low, high = map(float, figures)
+        return Comparison(what, value, low, high, claim.within, int(paired.sum()), forced)
 
     def move(i: int, j: int) -> str:
         start, end = (f"{number(series[k].value)} ({places[k]})" for k in (i, j))
         return f"{name}, from {start} to {end}"
 
-    def change(i: int, j: int) -> Comparison:
-        return found(f"change in {move(i, j)}", difference(series[j], series[i]))
+    def change(i: int, j: int, n_intervals: int = n_intervals) -> Comparison:
+        estimate = difference(series[j], series[i])
+        return found(f"change in {move(i, j)}", estimate, n_intervals=n_intervals)
 
     if claim.check == "exponent":
         x = np.array([panel.x[index] for panel, index in path], float)
         yield found(f"exponent of {move(0, -1)}", exponent(x, series))
     elif claim.check in ("rises", "falls"):
         yield change(0, -1)
-        # The ends decide, unless a step between them clearly goes the other way.
-        steps = [change(i, i + 1) for i in range(len(series) - 1)] if len(series) > 2 else []
-        yield from (step for step in steps if step.verdict == FAILS)
-    elif other is None:
+        # The ends decide, unless a step goes the other way. A widened interval would hide such a
+        # step and so help the claim. One that shows at a plain 95% keeps the claim from holding.
+        steps = range(len(series) - 1 if len(series) > 2 and not failed.any() else 0)
+        yield from (change(i, i + 1) for i in steps if change(i, i + 1, 1).verdict == FAILS)
+    elif not claim.others:
         for i in range(1, len(series)):
             yield found(f"factor in {move(0, i)}", ratio(series[i], series[0]))
     else:
-        for place, estimate, a, b in zip(places, series, *means, strict=True):
-            yield found(f"{name} ({place}; {number(a.value)} against {number(b.value)})", estimate)
+        for i, (a, b) in enumerate(zip(*means, strict=True)):
+            what = f"{name} ({places[i]}; {number(a.value)} against {number(b.value)})"
+            yield found(what, series[i], i)
 
 
-def _paired_means(regrets: Regrets, path: _Path, policies: list[str]) -> list[list[Estimate]]:
-    """By policy and point, over the seeds that finished in all of them."""
-    runs = [regrets[panel.label][name][:, index] for name in policies for panel, index in path]
-    n_seeds = min(map(len, runs))
-    table = np.array([row[:n_seeds] for row in runs]).reshape(len(policies), len(path), n_seeds)
-    finished = np.isfinite(table).all(axis=(0, 1))
-    return [[mean(row[finished]) for row in rows] for rows in table]
+def _by_failure(claim: Claim, ours: bool, theirs: bool = False, *, is_trend: bool) -> str | None:
+    """The verdict if the policy, or the one that it is set against, has a failed run.
+
+    That run is the worst outcome, so a band that limits its policy's regret is broken. Otherwise
+    the policy loses at that point, but no trend can be measured.
+    """
+    if ours == theirs:
+        return CLOSE if ours else None
+    low, high = claim.within
+    is_limited = high < math.inf if ours else low > (0 if claim.check == "ratio" else -math.inf)
+    return FAILS if is_limited else CLOSE if is_trend else HOLDS
 
 
 def number(value: float) -> str:

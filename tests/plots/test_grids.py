@@ -10,7 +10,7 @@ nan = np.nan
 
 
 @pytest.fixture(scope="module")
-def swept(make_results):
+def with_failure(make_results):
     """Mean regret is 100 dim + 10 eta + ridge, or 7 for the policy outside the grid."""
     etas, ridges = zip(*itertools.product([4, 1, 2], [1, 3]), strict=True)
     labels = [f"A(eta={e}, model=L(ridge={r}))" for e, r in zip(etas, ridges, strict=True)]
@@ -25,8 +25,24 @@ def swept(make_results):
     return make_results(final, ["E(dim=2)", "E(dim=5)"], [*labels, "Uniform"], grid=grid)
 
 
+@pytest.fixture(scope="module")
+def swept(with_failure):
+    return with_failure.without_failures()
+
+
 def texts(items):
     return [text.get_text() for text in items]
+
+
+def test_a_setting_with_a_failed_run_has_a_cross_and_no_mean(with_failure):
+    ax = with_failure.plot_parameter("eta", env="E(dim=2)")
+    line, cross, *_ = ax.lines
+    np.testing.assert_array_equal(line.get_ydata(), [211, 221, nan])
+    assert (cross.get_marker(), cross.get_xdata().tolist()) == ("x", [4])
+
+    ax = with_failure.plot_heatmap("dim", "eta", where={"model.ridge": 1})
+    assert ax.collections[0].get_array().tolist() == [[211, 511], [221, 521], [None, 541]]
+    assert ax.lines[0].get_xydata().tolist() == [[0, 2]]
 
 
 def test_a_policy_parameter_has_a_line_for_each_family_and_references(swept):
@@ -38,7 +54,11 @@ def test_a_policy_parameter_has_a_line_for_each_family_and_references(swept):
     assert list(reference.get_ydata()) == [7, 7]
     bar = ax.collections[0].get_segments()[0]
     np.testing.assert_allclose(bar, [[1, 211 - 2.484138], [1, 211 + 2.484138]])
-    labels = ["A(model=L(ridge=1)) (1 of 9 runs failed)", "A(model=L(ridge=3))", "Uniform"]
+    labels = [
+        "A(model=L(ridge=1)) (1 of 9 runs failed,\nleft out)",
+        "A(model=L(ridge=3))",
+        "Uniform",
+    ]
     assert texts(ax.get_legend().get_texts()) == labels
 
 

@@ -17,7 +17,7 @@ def test_styles_differ_without_colour_and_hold_across_panels(make_results):
     assert len({(look["linestyle"], look["marker"]) for look in looks}) == 50
     final = np.ones((2, 7, 2))
     final[0, 0] = np.nan
-    panels = make_results(final).plot()
+    panels = make_results(final).without_failures().plot()
     first, second = ([(line.get_color(), line.get_marker()) for line in ax.lines] for ax in panels)
     assert first == second
 

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from jaxduel.results import display
 from jaxduel.store.tiles import Failure
 
 
@@ -15,7 +16,7 @@ def test_jupyter_gets_the_summary_as_a_table(make_results):
     _, (header, first, failed) = page(make_results([[[10, 20, 30], [np.nan] * 3]]))
     assert header[:4] == ["env", "policy", "mean", "sd"]
     assert first == ["env 0", "policy 0", "20", "10", "-5", "45", "20", "29", "3", "0"]
-    assert failed == ["env 0", "policy 1", *[None] * 6, "0", "3"]
+    assert failed == ["env 0", "policy 1", *[None] * 4, "∞", "∞", "3", "3"]
 
 
 def test_labels_stay_text_in_cells_and_in_notes(make_results):
@@ -34,6 +35,16 @@ def test_a_huge_grid_shows_its_first_rows_and_says_so(make_results, shape, last)
     assert len(rows) == 41
     assert rows[-1][:2] == [f"env {last[0]}", f"policy {last[1]}"]
     assert f"all {np.prod(shape)} rows" in root[-1].text
+
+
+def test_control_characters_never_reach_a_terminal_or_a_file(make_results):
+    label = "a\x1b[2J"
+    results = make_results([[[1, np.nan, np.nan]]], [label], [label])
+    results._failure_codes[0, 0, 1] = Failure.MISSING
+    texts = [repr(results), results._repr_html_(), *display.describe_failures(results.failures)]
+    texts += [display.identification_text(results.identification())]
+    for text in [*texts, results.to_csv(), results.to_markdown(), results.to_latex()]:
+        assert "\x1b" not in text and "x1b" in text
 
 
 def test_repr_shows_sizes_and_the_table(make_results):

@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxduel.core.messages import printable
+
 pytestmark = pytest.mark.filterwarnings("error")
 nan = np.nan
 
@@ -24,12 +26,12 @@ def test_a_table_can_be_written_under_the_home_folder(swept, tmp_path, monkeypat
 
 
 def test_csv_text_is_inert_and_numbers_are_bare(make_results):
-    formulas = ["=1+1", "+1", "-A1", "@SUM(1)", " =1", "\t1"]
+    formulas = ["=1+1", "+1", "-A1", "@SUM(1)", " =1", "\t=1"]
     plain = ["../x", 'a,"b"\r\n=1', "50%"]
     grid = {"=k": ("policy", np.array(["=2", -2.5, *[None] * 7], object))}
     text = make_results(np.full((1, 9, 2), -1), ["=e"], formulas + plain, grid=grid).to_csv()
     header, *rows = csv.reader(io.StringIO(text, newline=""), quoting=csv.QUOTE_NONNUMERIC)
-    assert [row[1] for row in rows] == [f"'{label}" for label in formulas] + plain
+    assert [row[1] for row in rows] == [*map(printable, [f"'{x}" for x in formulas] + plain)]
     assert [header[2], rows[0][0], *rows[0][2:4], rows[1][2]] == ["'=k", "'=e", "'=2", -1, -2.5]
 
 
@@ -43,7 +45,7 @@ def cells(line, separator):
         ("a_b$", r"a\_b\$", r"a\_b\$"),
         ("a|b", r"a\|b", r"a\textbar{}b"),
         ("<b>&", "&lt;b&gt;&amp;", r"\textless{}b\textgreater{}\&"),
-        ("50%\n\n#1", "50% #1", r"50\% \#1"),
+        ("50%\n\n#1", r"50%\\n\\n#1", r"50\%\textbackslash{}n\textbackslash{}n\#1"),
         ("[a](../x)", r"\[a\](../x)", "{[}a](../x)"),
         (r"\input{x}", r"\\input{x}", r"\textbackslash{}input\{x\}"),
         ("007.10", "007.10", "007.10"),
@@ -58,9 +60,16 @@ def test_labels_stay_text(make_results, label, markdown, latex):
 
 def test_digits_suit_each_environment(make_results):
     final = [[[12000, 13000]], [[0.01231, 0.01233]], [[1 / 3, nan]], [[nan, nan]]]
-    lines = make_results(final).to_markdown().splitlines()
+    lines = make_results(final).without_failures().to_markdown().splitlines()
     means = [cells(line, "|")[3:5] for line in lines[2:]]
     assert means == [["12500", "707"], ["0.01232", "0.00001"], ["0.3333", ""], ["", ""]]
+
+
+def test_a_quantile_that_rests_on_a_failed_run_is_infinite(make_results):
+    results, columns = make_results([[[0.01, 0.02, nan]]]), ["mean", "median", "p95"]
+    row = results.to_markdown(columns=columns).splitlines()[2]
+    assert cells(row, "|")[1:4] == ["", "0.02000", "∞"]
+    assert r"$\ensuremath{\infty}$" in results.to_latex(columns=columns)
 
 
 def test_numbers_align_right_and_parameters_keep_their_own_digits(swept):

@@ -37,7 +37,7 @@ def test_the_first_format_opens():
     assert results.failures["seed"].tolist() == [0, 1]
     assert set(results.failures["cause"]) == {"picked an arm out of range"}
     assert results.missing.values.tolist() == [["Matrix", "Fixed(arm=9)", 2]]
-    assert results.summary()[["n_seeds", "n_failed"]].values.tolist() == [[3, 0], [0, 2]]
+    assert results.summary()[["n_seeds", "n_failed"]].values.tolist() == [[3, 0], [2, 2]]
 
 
 def test_stored_results_need_no_jax_and_only_drawing_needs_matplotlib():

@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import compute, output
 from jaxduel.cli.main import main
-from jaxduel.studies import figure, report, study
+from jaxduel.studies import figure, panels, report, study
 
 BELOW = 'check = "below", policies = "A", others = "B"'
 ABOVE = 'check = "below", policies = "B", others = "A"'
@@ -86,21 +87,34 @@ def test_mistakes_stop_it_before_anything_runs(write_study, capsys):
     assert not tiles()
 
 
+def test_a_stored_failure_is_the_worst_outcome_and_a_missing_run_is_none(load_study):
+    with pytest.warns(RuntimeWarning, match="missing"):
+        results = jd.load(Path(__file__).parents[1] / "store" / "stored_sweep_v1")
+    (panel,) = load_study(x=None, envs='[{ label = "P", name = "linear" }]').panels
+    (case,) = panel.cases["A"]
+    env, policy = (SimpleNamespace(label=results._labels(dim)[-1]) for dim in ("env", "policy"))
+    panel = panel._replace(cases={"A": [case._replace(env=env, policy=policy)]})
+    final = panels.regrets_of([panel], {case.horizon: results})["P"]["A"][:, -1]
+    assert (np.isinf(final).sum(), np.isnan(final).sum()) == (2, 1)
+
+
 def test_failed_runs_are_counted_and_labels_stay_text(write_study):
     label = "_a | $\\b$ <i>"
     policies = f"[{{ name = 'rucb', label = '{label}' }}, {{ name = 'uniform', label = 'B' }}]"
     claim = f"check = 'below', policies = '{label}', others = 'B'"
     loaded = study.load(write_study(claim, policies=policies))
     runs = np.arange(9.0).reshape(3, 3)
-    regrets = {"P": {label: runs * np.nan, "B": runs}, "Q": {label: runs, "B": 2 * runs}}
+    regrets = {"P": {label: runs + np.inf, "B": runs}, "Q": {label: runs, "B": 2 * runs}}
     outcome = report.assess(loaded, regrets)
 
     assert outcome.n_failed == 9
-    assert "TOO CLOSE TO CALL: So" in report.as_text([outcome])
+    assert "FAILS: So" in report.as_text([outcome])
     assert r"| \_a \| \$\\b\$ \<i\> | B |" in report.as_markdown([outcome])
     assert json.loads(report.as_json([outcome]))["studies"][0]["results"][0]["mean"] is None
     drawing = figure.draw(loaded, regrets)
     drawing.canvas.draw()
-    assert [text.get_text() for text in drawing.legends[0].texts] == [f"{label} (9 failed)", "B"]
+    labels = [f"{label} (9 of 18 runs failed)", "B", "Failed runs, so no mean"]
+    assert [text.get_text() for text in drawing.legends[0].texts] == labels
+    assert drawing.axes[0].lines[1].get_xdata().tolist() == [4, 8, 16]
     bars = drawing.axes[1].collections[0].get_segments()
     np.testing.assert_allclose(bars[0], [[4, 0], [4, 6]])  # mean 3, sd 3

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from jaxduel.studies import verdicts
 from jaxduel.studies.verdicts import CLOSE, FAILS, HOLDS, judge
+from tests.results.test_statistics import willink
 
 K = np.array([4, 8, 16])
 BELOW = 'check = "below", policies = "A", others = "B"'
@@ -60,19 +60,76 @@ def regrets(a, b, n_seeds=30):
 )
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_verdicts(load_study, claim, a, b, verdict):
-    assert judge(load_study(claim).claims[0], regrets(a, b)).verdict == verdict
+    assert judge(load_study(claim).claims, regrets(a, b))[0].verdict == verdict
 
 
-def test_a_difference_has_the_paired_t_interval_of_the_seeds_that_finished(load_study):
-    claim, runs = load_study(BELOW + ', at = 8, panels = "P"').claims[0], regrets(95, 100)
+@pytest.mark.parametrize(
+    ("claim", "a", "failed", "verdict"),
+    [
+        (BELOW, 50, "A0", FAILS),
+        (BELOW, 200, "B0 B1 B2", FAILS),  # The other panel is lost.
+        (BELOW + ', panels = "P"', 200, "B0 B1 B2", HOLDS),
+        (BELOW, 50, "A0 B0", CLOSE),
+        (BELOW + ", at = 8", 50, "A0", HOLDS),
+        (BELOW + ", min_panels = 1", 50, "A0", CLOSE),
+        (FALLS, [30, 20, 10], "A0", FAILS),
+        (FALLS, [30, 20, 10], "A1", FAILS),
+        (FALLS + ', divided_by = "B"', [30, 20, 10], "B0", CLOSE),
+        (RISES, [10, 20, 30], "A2", CLOSE),
+        (RISES + ', divided_by = "B"', [10, 20, 30], "B0", FAILS),
+        (FLAT, 10, "A1", FAILS),
+        (FLAT + ', divided_by = "B"', 100, "B1", FAILS),
+        (FLAT.replace("0.5", "0") + ', divided_by = "B"', 100, "B1", HOLDS),
+        (FLAT.replace("2]", "inf]") + ', divided_by = "B"', 100, "A1", HOLDS),
+        (ROOT.replace("0.4", "-inf"), np.sqrt(K), "A0", FAILS),
+    ],
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_failed_run_never_helps_its_policy(load_study, claim, a, failed, verdict):
+    runs = regrets(a, 100)
+    for policy, point in failed.split():
+        runs["P"][policy][0, int(point)] = np.inf
+    assert judge(load_study(claim).claims, runs)[0].verdict == verdict
+
+
+def test_a_difference_has_the_paired_interval_of_the_seeds_that_are_not_missing(load_study):
+    claims, runs = load_study(BELOW + ', at = 8, panels = "P"').claims, regrets(95, 100)
     runs["P"]["A"][0] = np.nan
-    ((found,),) = judge(claim, runs).comparisons
-    interval = stats.ttest_rel(runs["P"]["A"][1:, 1], runs["P"]["B"][1:, 1]).confidence_interval()
-    assert (found.value - found.radius, found.value + found.radius) == pytest.approx(interval)
+    ((found,),) = judge(claims, runs)[0].comparisons
+    differences = runs["P"]["A"][1:, 1] - runs["P"]["B"][1:, 1]
+    assert [found.low, found.high] == pytest.approx(willink(differences))
     assert found.n_seeds == 29
 
+    # These claims add 6, 2 × 3, 2 × 2 and 2 intervals.
+    claims += [load_study(claim).claims[0] for claim in (BELOW, RISES, FLAT, ROOT)]
+    ((found,),) = judge(claims, runs)[0].comparisons
+    assert [found.low, found.high] == pytest.approx(willink(differences, 1 - 0.05 / 19))
+
     runs["P"]["A"][:] = np.nan
-    assert judge(claim, runs).verdict == CLOSE
+    assert judge(claims, runs)[0].verdict == CLOSE
+
+
+def test_runs_without_spread_settle_no_claim(load_study):
+    runs = {panel: {"A": np.tile(K**0.5, (5, 1)), "B": np.full((5, 3), 9.0)} for panel in "PQ"}
+    claims = [load_study(claim).claims[0] for claim in (BELOW, RISES, FLAT, ROOT)]
+    assert {judgement.verdict for judgement in judge(claims, runs)} == {CLOSE}
+
+
+def test_widening_does_not_hide_a_step_that_goes_the_other_way(load_study):
+    runs = np.tile([10.0, 100, 98], (6, 1)) + np.outer([-2, -1, 0, 0, 1, 2], [2, 0, 1])
+    (judgement,) = judge(load_study(RISES).claims, {panel: {"A": runs} for panel in "PQ"})
+    assert [found.verdict for found in judgement.comparisons[0]] == [HOLDS, CLOSE]
+
+
+def test_a_study_of_equal_policies_seldom_settles_any_claim_at_five_seeds(load_study):
+    one_point = [f'{BELOW}, at = {k}, panels = "{panel}"' for k in K for panel in "PQ"]
+    claims = [load_study(claim).claims[0] for claim in one_point]
+    settled = [
+        any(judgement.verdict != CLOSE for judgement in judge(claims, runs))
+        for draws in np.random.default_rng(0).normal(100, 10, (500, 2, 2, 5, 3))
+        for runs in [{p: {"A": a, "B": b} for p, (a, b) in zip("PQ", draws, strict=True)}]
+    ]
+    assert np.mean(settled) <= 0.06
 
 
 def test_intervals_of_ratios_and_exponents_cover_the_truth_19_times_in_20():
@@ -81,7 +138,6 @@ def test_intervals_of_ratios_and_exponents_cover_the_truth_19_times_in_20():
         runs = np.sqrt(K)[:, None] * rng.gamma(4, size=50) * rng.gamma(4, size=(3, 50))
         means = [verdicts.mean(row) for row in runs]
         ratio, exponent = verdicts.ratio(means[2], means[0]), verdicts.exponent(K, means)
-        covered.append(
-            [abs(ratio.value - 2) < ratio.radius, abs(exponent.value - 0.5) < exponent.radius]
-        )
+        intervals = [(2, *ratio.interval(1)), (0.5, *exponent.interval(1))]
+        covered.append([low < truth < high for truth, low, high in intervals])
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.02)
