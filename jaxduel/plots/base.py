@@ -124,6 +124,9 @@ def finish(
     from matplotlib.lines import Line2D
 
     panels = list(panels)
+    for ax in panels:
+        if ax.get_yscale() == "log" and not np.isfinite(ax.dataLim.y1):
+            ax.set_ylim(1, 10)  # No policy has a mean, and matplotlib refuses an empty log axis.
     if any(map(_crosses, panels)):
         entries = [*entries, (Line2D([], [], color="0.3", **CROSS), "Failed runs, so no mean")]
     style.add_legend(panels, entries, title, own_figure=own_figure)
@@ -137,7 +140,7 @@ def with_failures(label: str, failed: np.ndarray, *, left_out: bool = False) -> 
     return f"{label} ({failed.sum()} of {failed.size} runs failed{', left out' * left_out})"
 
 
-def mark_failures(ax: Axes, x: Sequence[float] | np.ndarray, colour: str) -> None:
+def mark_failures(ax: Axes, x: Sequence[float] | np.ndarray, colour: Any) -> None:
     """Puts crosses at the top of a panel, where a mean would be if no run had failed."""
     if len(x):
         height = 1 - 0.04 * (len(_crosses(ax)) % 10)  # One policy's must not hide another's.

@@ -179,7 +179,8 @@ def draw_points(ax: Axes, x: np.ndarray, curve: Any, look: dict[str, Any]) -> Li
     # Every point needs a marker. A style without one gets the dot, which no other style has.
     if not look["marker"]:
         look.update(marker=".", markersize=6)
-    return ax.plot(x, middle, **look | {"markevery": None})[0]
+    look.update(markevery=None)
+    return ax.plot(x, middle, **look)[0]
 
 
 def _draw_curves(

@@ -86,7 +86,7 @@ class GridPlots(Plottable):
             for number, (label, members) in enumerate(series):
                 cells = list(itertools.product(envs, members))
                 points = np.array([self._mean_and_band(i, j, "ci", final=True) for i, j in cells])
-                look = style.line_style(number) | {"label": label, "markevery": None}
+                look = style.line_style(number) | {"label": label}
                 at = x[envs if dim == "env" else members]
                 lines.append(_draw_series(panel, at, points, look, style.band_alpha(len(series))))
                 spoilt = at[[self._spoils_mean(i, j) for i, j in cells]]
@@ -180,7 +180,7 @@ def _draw_series(
     if np.isnan(x).all():
         if not np.isnan(low[0]):
             ax.axhspan(low[0], high[0], color=look["color"], alpha=alpha, linewidth=0)
-        look.update(marker="", linewidth=1.1)
+        look.update(marker="", markevery=None, linewidth=1.1)
         return ax.axhline(mean[0], **look)
     return draw_points(ax, np.sort(x), (mean, low, high), look)
 

@@ -6,11 +6,9 @@ LaTeX miss `<`, `|`, `[` and Greek letters.
 
 import csv
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,14 +64,6 @@ def as_html(summary: pd.DataFrame) -> str:
     """A `<table>`, whose text pandas escapes."""
     cells, _ = _cells(summary, None, {})
     return cells.to_html(index=False, border=0)
-
-
-def write_or_return(text: str, path: str | os.PathLike[str] | None) -> str | None:
-    """Writes the text to `path`, or returns it if there is none."""
-    if path is None:
-        return text
-    Path(path).expanduser().write_text(text, encoding="utf-8", newline="")
-    return None
 
 
 def _tabulate(cells: pd.DataFrame, sides: list[str], form: str) -> str:

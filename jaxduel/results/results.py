@@ -5,6 +5,7 @@ import json
 import os
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from jaxduel.plots.timeline import TimelinePlot
 from jaxduel.results import display, markup, statistics, tables
 from jaxduel.store import folder
 from jaxduel.store.manifest import Manifest
+from jaxduel.store.ownership import Outputs, experiment_of
 from jaxduel.store.tiles import Failure
 
 _FAILED = [Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE]
@@ -69,7 +71,8 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
     def without_failures(self) -> "Results":
         """The same results, whose tables and plots leave the failed runs out and say how many.
 
-        That flatters a policy that fails when it is doing badly. `save` still writes every run.
+        That flatters a policy that fails when it is doing badly. The arrays, `to_dataframe` and
+        `save` still hold every run.
         """
         results = copy.copy(self)
         results._drops_failures = True
@@ -163,7 +166,9 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
         """
         return tables.tidy(self._curves, final=final)
 
-    def to_csv(self, path: str | os.PathLike[str] | None = None) -> str | None:
+    def to_csv(
+        self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False
+    ) -> str | None:
         """The summary as CSV, in full precision.
 
         Text is quoted, and text that a spreadsheet would run, such as `=1+1`, gets a leading
@@ -171,11 +176,17 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
 
         Args:
             path: The file to write, in UTF-8. Without one, the text is returned.
+            overwrite: Whether to replace a file that this experiment did not write, or that has
+                been edited since.
         """
-        return markup.write_or_return(markup.as_csv(self.summary()), path)
+        return self._write_or_return(markup.as_csv(self.summary()), path, overwrite)
 
     def to_markdown(
-        self, path: str | os.PathLike[str] | None = None, *, columns: Sequence[str] | None = None
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        overwrite: bool = False,
     ) -> str | None:
         """The summary as a Markdown pipe table, with labels escaped and NaN left blank.
 
@@ -186,11 +197,16 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
             path: As in `to_csv`.
             columns: The columns to show, in order, `"env"` and `"policy"` among them. By
                 default, all.
+            overwrite: As in `to_csv`.
         """
-        return markup.write_or_return(markup.as_markdown(self.summary(), columns), path)
+        return self._write_or_return(markup.as_markdown(self.summary(), columns), path, overwrite)
 
     def to_latex(
-        self, path: str | os.PathLike[str] | None = None, *, columns: Sequence[str] | None = None
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        overwrite: bool = False,
     ) -> str | None:
         """The table of `to_markdown`, as a `tabular` that needs no LaTeX package.
 
@@ -199,8 +215,9 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
         Args:
             path: As in `to_csv`.
             columns: As in `to_markdown`.
+            overwrite: As in `to_csv`.
         """
-        return markup.write_or_return(markup.as_latex(self.summary(), columns), path)
+        return self._write_or_return(markup.as_latex(self.summary(), columns), path, overwrite)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a folder that `load` opens. One that holds other results is refused."""
@@ -211,6 +228,15 @@ class Results(CurvePlots, GridPlots, TimelinePlot):
 
     def _repr_html_(self) -> str:
         return display.as_html(self._final, self._failed, self._curves)
+
+    def _write_or_return(
+        self, text: str, path: str | os.PathLike[str] | None, overwrite: bool
+    ) -> str | None:
+        if path is None:
+            return text
+        outputs = Outputs(experiment_of(self._manifest), overwrite)
+        outputs.write(Path(path).expanduser(), text.encode())
+        return None
 
     @property
     def _manifest(self) -> Manifest:

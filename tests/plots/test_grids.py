@@ -45,6 +45,17 @@ def test_a_setting_with_a_failed_run_has_a_cross_and_no_mean(with_failure):
     assert ax.lines[0].get_xydata().tolist() == [[0, 2]]
 
 
+def test_a_grid_in_which_every_run_failed_still_draws(make_results):
+    grid = {"d": ("env", [1]), "c": ("policy", [1, 10, 100])}
+    labels = ["A(c=1)", "A(c=10)", "A(c=100)"]
+    results = make_results(np.full((1, 3, 2), nan), policies=labels, grid=grid)
+    logs = {"logx": True, "logy": True}
+    axes = [results.plot_parameter("c", **logs), results.plot_heatmap("c", "d")]
+    for ax in [*axes, results.plot(**logs), results.plot_distribution(logx=True)]:
+        ax.figure.draw_without_rendering()
+        assert ax.lines[-1].get_marker() == "x"
+
+
 def test_a_policy_parameter_has_a_line_for_each_family_and_references(swept):
     _, ax = plt.subplots()
     assert swept.plot_parameter("eta", ax=ax, env="E(dim=2)") is ax

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,26 @@ def test_a_table_can_be_written_under_the_home_folder(swept, tmp_path, monkeypat
     monkeypatch.setenv("HOME", str(tmp_path))
     swept.to_latex("~/table.tex")
     assert (tmp_path / "table.tex").read_text() == swept.to_latex()
+
+
+@pytest.mark.parametrize("method", ["to_csv", "to_markdown", "to_latex"])
+def test_a_table_replaces_only_what_its_experiment_wrote(make_results, tmp_path, method):
+    def writer(seed, final):
+        results = make_results([[final]])
+        results._curves.attrs["manifest"] = json.dumps({"seed": seed})
+        return getattr(results, method)
+
+    first, more_seeds, other = writer(0, [1, 2]), writer(0, [1, 2, 4]), writer(1, [5, 6])
+    table, votes = tmp_path / "table", tmp_path / "votes.csv"
+    first(table)
+    more_seeds(table)
+    votes.write_text("ash,oak")
+    for write, path in [(other, table), (first, votes)]:
+        with pytest.raises(ValueError, match=f"{path.name} .*overwrite=True"):
+            write(path)
+    assert (table.read_text(), votes.read_text()) == (more_seeds(), "ash,oak")
+    other(table, overwrite=True)
+    assert table.read_text() == other()
 
 
 def test_csv_text_is_inert_and_numbers_are_bare(make_results):
