@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -11,11 +10,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from jaxduel.core.messages import text_width
 from jaxduel.plots import style
 from jaxduel.plots.base import check_one_panel
+from jaxduel.plots.lettering import lettering
 
 _MOST_NAMED, _MOST_NUMBERED = 60, 13
-_NAME_CHARACTERS = 36
+_NAME_WIDTH, _TITLE_WIDTH = 36, 60
 _UNSEEN = "0.72"
 
 
@@ -26,8 +27,13 @@ def plot_matrix(
     check_one_panel(ax)
     n_arms = len(names)
     step = math.ceil(n_arms / _MOST_NAMED)
-    labels = [_shortened(name) for name in names[::step]]
-    ax = ax or _new_axes(labels)
+    is_own = ax is None
+    ax = ax or plt.figure(layout="compressed").add_subplot()
+    labels, text = lettering(ax, names[::step], _NAME_WIDTH)
+    widest = max(map(text_width, labels))
+    if is_own:
+        side = float(np.clip(0.4 * len(labels), 3, max(5.2, 0.14 * len(labels)))) + 0.07 * widest
+        ax.figure.set_size_inches(side + 1.7, side + 0.6)  # type: ignore[union-attr]
     unseen = ~met & ~np.eye(n_arms, dtype=bool)
     p = np.ma.masked_where(unseen, rates)
     max_gap = max(0.05, float(np.abs(p - 0.5).max()))
@@ -35,14 +41,13 @@ def plot_matrix(
     image = ax.imshow(p, colours, vmin=0.5 - max_gap, vmax=0.5 + max_gap, interpolation="none")
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Chance that the row beats the column")
 
-    text: dict[str, Any] = style.VERBATIM | {
-        "fontsize": "small" if len(labels) <= 20 else "x-small"
-    }
+    text["fontsize"] = "small" if len(labels) <= 20 else "x-small"
     places = range(0, n_arms, step)
     ax.set_yticks(places, labels, **text)
-    ax.set_xticks(places, labels, rotation=90 * (max(map(len, labels)) > 2), **text)
+    ax.set_xticks(places, labels, rotation=90 * (widest > 2), **text)
     thinned = f"\n{n_arms:,} arms, of which one in {step} is named" * (step > 1)
-    ax.set_title(os.path.basename(source) + thinned, fontsize="medium", **style.VERBATIM)
+    (title,), font = lettering(ax, [os.path.basename(source)], _TITLE_WIDTH)
+    ax.set_title(title + thinned, fontsize="medium", **font)
     if n_arms <= _MOST_NUMBERED:
         for (row, column), chance in np.ma.ndenumerate(p):
             if row != column:
@@ -52,16 +57,3 @@ def plot_matrix(
         key = Patch(color=_UNSEEN, label="Never met")
         ax.legend(handles=[key], loc="upper left", bbox_to_anchor=(1, 0), frameon=False)
     return ax
-
-
-def _new_axes(labels: list[str]) -> Axes:
-    side = float(np.clip(0.4 * len(labels), 3, max(5.2, 0.14 * len(labels))))
-    margin = 0.07 * max(map(len, labels))
-    size = (side + margin + 1.7, side + margin + 0.6)
-    return plt.figure(figsize=size, layout="compressed").add_subplot()
-
-
-def _shortened(name: str) -> str:
-    """Cuts out the middle, since long names often differ only at one end."""
-    name, half = " ".join(name.split()), _NAME_CHARACTERS // 2
-    return name if len(name) <= _NAME_CHARACTERS else f"{name[:half]}…{name[-half:]}"

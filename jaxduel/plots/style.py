@@ -9,22 +9,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jaxduel.core.messages import characters_in, text_width
+from jaxduel.plots.lettering import lettering
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.legend import Legend
     from matplotlib.lines import Line2D
-    from matplotlib.text import Text
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is faint on white.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#E69F00", "#CC79A7", "#56B4E9")
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (9, 2)))
 _MARKERS = ("", "o", "s", "^", "D", "v", "P", "X", "*", "<")
 
-VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}  # text as typed, never as TeX
-
 _PANEL_INCHES = (4.4, 3.4)
-_LABEL_CHARACTERS = 40
+_LABEL_CHARACTERS = 40  # on a line
+_LONGEST_LABEL = 150
+_CUT_TICK = 28  # Ticks that do not fit on a line are cut to this, to leave room for the panel.
 _SHORT_LABEL_CHARACTERS = 22
 _LEGEND_LINES = 30
 _MOST_COLUMNS_BELOW = 4
@@ -65,23 +67,25 @@ def new_panels(count: int) -> list[Axes]:
     return panels
 
 
-def set_title(ax: Axes, label: str) -> None:
-    """Writes the title as typed, never as TeX."""
-    _write_verbatim(ax.set_title("", fontsize="medium"), label)
+def set_title(ax: Axes, label: str, among: Sequence[str] = ()) -> None:
+    """Writes the title as typed, never as TeX, and distinct from the other panels' in `among`."""
+    titles, font = _wrapped(ax, [*among, label])
+    ax.set_title(titles[-1], fontsize="medium", **font)
 
 
 def set_axis_labels(ax: Axes, x: str, y: str) -> None:
     """Writes both labels as typed, never as TeX."""
-    _write_verbatim(ax.set_xlabel(""), x)
-    _write_verbatim(ax.set_ylabel(""), y)
+    (x, y), font = _wrapped(ax, [x, y])
+    ax.set_xlabel(x, **font)
+    ax.set_ylabel(y, **font)
 
 
 def set_ticks(ax: Axes, axis: str, labels: Sequence[str]) -> None:
     """Names the positions 0, 1, 2..., or every few of them if they are many."""
     step = math.ceil(len(labels) / _MOST_TICKS)
-    shown = [_wrapped(label) for label in labels[::step]]
-    options = dict(VERBATIM)
-    if axis == "x" and len(shown) * (max(map(len, shown)) + 1) > _LABEL_CHARACTERS:
+    fit = max(map(len, labels)) <= _LABEL_CHARACTERS
+    shown, options = lettering(ax, labels[::step], _LABEL_CHARACTERS if fit else _CUT_TICK)
+    if axis == "x" and len(shown) * (max(map(text_width, shown)) + 1) > _LABEL_CHARACTERS:
         options |= {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     getattr(ax, f"{axis}axis").set_ticks(range(0, len(labels), step), shown, **options)
 
@@ -125,8 +129,10 @@ def add_legend(
     panels: Sequence[Axes], entries: Sequence[tuple[Line2D, str]], title: str, *, own_figure: bool
 ) -> None:
     """One legend, clear of the curves. A figure of our own grows to hold it."""
-    lines, labels = zip(*entries, strict=True)
-    n_lines = sum(_wrapped(label).count("\n") + 1 for label in labels)
+    ax = panels[-1]
+    lines, names = zip(*entries, strict=True)
+    labels, font = _wrapped(ax, names)
+    n_lines = sum(label.count("\n") + 1 for label in labels)
     options: dict[str, Any] = {
         "title": title,
         "ncols": math.ceil(n_lines / _LEGEND_LINES),
@@ -136,7 +142,6 @@ def add_legend(
         "handlelength": 3.5,
         "frameon": False,
     }
-    ax = panels[-1]
     figure: Any = ax.figure
     # Labels go in afterwards, since matplotlib hides one that starts with an underscore.
     blanks = [" "] * len(lines)
@@ -144,7 +149,7 @@ def add_legend(
     def draw(owner: Any, **place: Any) -> Legend:
         legend = owner.legend(lines, blanks, **options | place)
         for text, label in zip(legend.get_texts(), labels, strict=True):
-            _write_verbatim(text, label)
+            text.set(text=label, **font)
         return legend
 
     if own_figure and len(panels) > 1:
@@ -212,9 +217,7 @@ def _put_below(ax: Axes, draw: Callable[..., Legend], n_entries: int) -> bool:
     return True
 
 
-def _write_verbatim(text: Text, label: str) -> None:
-    text.set(text=_wrapped(label), **VERBATIM)
-
-
-def _wrapped(label: str) -> str:
-    return textwrap.fill(label, _LABEL_CHARACTERS, break_on_hyphens=False)
+def _wrapped(ax: Axes, names: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    labels, font = lettering(ax, names, _LONGEST_LABEL)
+    fill = partial(textwrap.fill, break_on_hyphens=False)
+    return [fill(label, characters_in(_LABEL_CHARACTERS, label)) for label in labels], font
