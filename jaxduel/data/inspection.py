@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.matrices import GAPS
-from jaxduel.core.messages import first_few
+from jaxduel.core.messages import first_few, printable, quoted_names, readable, text_width
 from jaxduel.data.strengths import Strengths, fit_with_fallback
-from jaxduel.data.tally import Tally, some_groups, some_names
+from jaxduel.data.tally import NAME_WIDTH, Tally, some_groups, some_names
 from jaxduel.theory.measures import satisfies_sst, satisfies_sti, von_neumann_winner
 
 # Past this, a linear programme and a pass over all triples take minutes.
@@ -144,7 +144,7 @@ def _closed_walks(edges: np.ndarray) -> int:
 
 
 def report(facts: Facts, n_strengths: int | None = None) -> str:
-    heading = f"{facts['source']}: {_KINDS[facts['kind']]}"
+    heading = f"{printable(facts['source'])}: {_KINDS[facts['kind']]}"
     if facts["kind"] == "queries":
         return f"{heading}\n{_aligned(_queries(facts))}"
     halves = ", with ½ for pairs that never met" if facts["unseen_pairs"] else ""
@@ -159,8 +159,9 @@ def report(facts: Facts, n_strengths: int | None = None) -> str:
 
 def _aligned(rows: Rows) -> str:
     cells = list(rows)
-    width = max(len(name) for name, _ in cells)
-    return "\n".join(f"  {name:{width}}  {value}".rstrip() for name, value in cells)
+    width = max(text_width(name) for name, _ in cells)
+    lines = (f"  {name}{' ' * (width - text_width(name))}  {value}" for name, value in cells)
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _queries(facts: Facts) -> Rows:
@@ -193,11 +194,13 @@ def _size(facts: Facts) -> Rows:
 
 def _winners(facts: Facts) -> Rows:
     winner, mixture = facts["condorcet_winner"], facts["von_neumann_winner"]
-    yield "Condorcet", "none: no arm beats every other" if winner is None else repr(winner)
+    quoted = quoted_names(facts["names"], NAME_WIDTH)
+    yield "Condorcet", "none: no arm beats every other" if winner is None else quoted[winner]
     record = f"beating {facts['copeland_wins']:,} of {facts['n_arms'] - 1:,}"
-    yield "Copeland", f"{some_names(facts['copeland_winners'])}, {record}"
-    yield "Borda", f"{some_names(facts['borda_winners'])}, with score {facts['borda_score']:.3f}"
-    weights = [f"{name!r} {weight:.1%}" for name, weight in (mixture or {}).items()]
+    yield "Copeland", f"{some_names(facts['copeland_winners'], quoted)}, {record}"
+    score = f"with score {facts['borda_score']:.3f}"
+    yield "Borda", f"{some_names(facts['borda_winners'], quoted)}, {score}"
+    weights = [f"{quoted[name]} {weight:.1%}" for name, weight in (mixture or {}).items()]
     yield "Von Neumann", first_few(weights, _MOST_LISTED) or _SKIPPED
 
 
@@ -222,9 +225,9 @@ def _strengths_heading(facts: Facts) -> str:
 
 
 def _strengths(facts: Facts, n_shown: int) -> Rows:
+    labels = readable(facts["names"], NAME_WIDTH)
     for row in facts["bradley_terry"][:n_shown]:
-        name = row["name"] if row["name"].isprintable() else repr(row["name"])
         interval = "" if row["ci_low"] is None else "  {ci_low:7.3f} to {ci_high:6.3f}"
-        yield name, ("{log_strength:6.3f}" + interval).format_map(row)
+        yield labels[row["name"]], ("{log_strength:6.3f}" + interval).format_map(row)
     if facts["n_arms"] > n_shown:
         yield f"and {facts['n_arms'] - n_shown:,} more", ""

@@ -1,13 +1,14 @@
 """Wins between named arms: the form in which a matrix, a log or one of its periods is analysed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxduel.core.messages import first_few
+from jaxduel.core.messages import first_few, quoted_names
 
+NAME_WIDTH = 80  # in a report or a message
 _MOST_NAMED = 4
 
 # Each calendar period, as a unit of NumPy's dates and a number of those units.
@@ -60,12 +61,15 @@ class Tally(NamedTuple):
         return Tally(self.source, self.named(arms), self.wins[np.ix_(arms, arms)])
 
 
-def some_names(names: Sequence[str]) -> str:
-    return first_few(list(map(repr, names)), _MOST_NAMED)
+def some_names(names: Sequence[str], quoted: Mapping[str, str] | None = None) -> str:
+    """`quoted` has the labels to use, where these names must be told from others too."""
+    quoted = quoted or quoted_names(names, NAME_WIDTH)
+    return first_few([quoted[name] for name in names], _MOST_NAMED)
 
 
 def some_groups(groups: Sequence[Sequence[str]]) -> str:
-    return first_few([f"{{{some_names(group)}}}" for group in groups], _MOST_NAMED)
+    quoted = quoted_names((name for group in groups for name in group), NAME_WIDTH)
+    return first_few([f"{{{some_names(group, quoted)}}}" for group in groups], _MOST_NAMED)
 
 
 def split_dates(dates: np.ndarray, period: str) -> tuple[list[str], list[np.ndarray]]:

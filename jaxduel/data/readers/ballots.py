@@ -8,16 +8,27 @@ from typing import Any
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
+from jaxduel.core.messages import printable
 from jaxduel.data.datasets import ComparisonData
 from jaxduel.data.readers.matrix_values import from_win_table
-from jaxduel.data.readers.text import MAX_COUNT, Line, ReadOptions, lines_of, place, quoted, tidy
+from jaxduel.data.readers.text import (
+    MAX_CELL,
+    MAX_COUNT,
+    Line,
+    ReadOptions,
+    lines_of,
+    place,
+    quoted,
+    tidy,
+)
 
 _SUFFIXES = (".soc", ".soi", ".toc", ".toi")
 MAX_PAIRS = 500_000_000  # the pairs that each line ranks, summed over the lines
 
-_HEADING = re.compile(r"#\s*([a-z][a-z ]*?(?: \d{1,9})?)\s*:(.*)", re.IGNORECASE)
+# With `*+` and `++`, a long run of spaces is passed over only once.
+_HEADING = re.compile(r"#\s*([a-z]++(?: ++[a-z]++)*+(?: ++\d{1,9})?)\s*:(.*)", re.IGNORECASE)
 _ITEM = r"(?:\d{1,9}|\{\s*(?:\d{1,9}(?:\s*,\s*\d{1,9})*\s*)?\})"
-_BALLOT = re.compile(rf"\d{{1,15}}\s*:\s*(?:{_ITEM}(?:\s*,\s*{_ITEM})*)?[\s,]*", re.ASCII)
+_BALLOT = re.compile(rf"\d{{1,15}}\s*:\s*+(?:{_ITEM}(?:\s*,\s*{_ITEM})*)?[\s,]*", re.ASCII)
 _OLD_NAME = re.compile(r"(\d{1,9})\s*,(.*)")
 _OLD_TOTALS = re.compile(r"\d+\s*,\s*(\d{1,15})\s*,\s*\d+")
 
@@ -58,7 +69,7 @@ def _alternatives(ballot: Line) -> list[int]:
 
 def _from_old_format(source: str, lines: list[Line]) -> tuple[dict[str, str], list[Line]]:
     """Converts to the new format, since preflibtools cuts old names at a comma and loses `{3}`."""
-    n_arms = int(lines[0].text[:9])
+    n_arms = int(lines[0].text[:18])
     _check_size(source, n_arms)
     if len(lines) < n_arms + 2:
         raise ValueError(f"{source} ends before its {n_arms} names and its line of totals do")
@@ -84,6 +95,8 @@ def _parse(source: str, headings: dict[str, str], ballots: list[Line]) -> Any:
     if not names:
         raise ValueError(f"{source} has no line such as '# ALTERNATIVE NAME 1: Ada'")
     _check_size(source, len(names))
+    if len(longest := max(names.values(), key=len)) > MAX_CELL:
+        raise ValueError(f"{source}: the name {quoted(longest)} has over {MAX_CELL:,} characters")
     n_pairs = sum(line.text.count(",") * (line.text.count(",") + 1) // 2 for line in ballots)
     if n_pairs > MAX_PAIRS:
         raise ValueError(f"{source} ranks {n_pairs:,} pairs, past the limit of {MAX_PAIRS:,}")
@@ -101,7 +114,8 @@ def _parse(source: str, headings: dict[str, str], ballots: list[Line]) -> Any:
     for what, found in [("alternatives", len(names)), ("voters", instance.num_voters)]:
         stated = headings.get(f"NUMBER {what.upper()}") or str(found)
         if stated != str(found):
-            raise ValueError(f"{source} has {found} {what}, but its header says {stated[:40]}")
+            stated = printable(stated[:40])
+            raise ValueError(f"{source} has {found} {what}, but its header says {stated}")
     return instance
 
 

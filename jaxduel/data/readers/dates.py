@@ -10,7 +10,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from jaxduel.core.messages import Option
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.readers.log_table import Column, Table, as_texts
 
 _DAYS = [
@@ -35,14 +35,15 @@ _UNIX_SECONDS = (1e8, 1e10)
 _SPREADSHEET_1970 = 25569
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 _DOUBTFUL_YEARS = np.datetime64("2050")  # strptime takes 65 for 2065, and 69 for 1969
-_HINT = "give a date_format such as '%d/%m/%Y', 'unix' or 'spreadsheet'"
+_LONGEST_DATE = 100
+_HINT = "give a format, as in ", Option("date_format", "%d/%m/%Y"), ", or 'unix' or 'spreadsheet'"
 
 
 def check_date_format(date_format: object) -> None:
     if date_format not in (None, "unix", "spreadsheet") and not (
         isinstance(date_format, str) and "%" in date_format
     ):
-        raise ValueError(f"date_format {date_format!r} is unknown; {_HINT}")
+        raise OptionError(Option("date_format", date_format), " is unknown; ", *_HINT)
 
 
 def read_dates(table: Table, date_format: str | None) -> np.ndarray:
@@ -58,8 +59,9 @@ def read_dates(table: Table, date_format: str | None) -> np.ndarray:
     else:
         dates = _from_text(table, column, date_format)
     if (bad := np.isnat(dates)).any():
-        cause = f"does not fit {date_format!r}" if date_format else f"is not a known date; {_HINT}"
-        raise table.fault(column, bad, f"{{}} {cause}")
+        if date_format:
+            raise table.fault(column, bad, f"{{}} does not fit {date_format!r}")
+        raise table.fault(column, bad, "{} is not a known date; ", *_HINT)
     return dates
 
 
@@ -88,11 +90,11 @@ def _from_text(table: Table, column: Column, date_format: str | None) -> np.ndar
         codes, texts = np.arange(len(column.cells)), as_texts(column.cells)
     else:
         codes, texts = column.distinct()
-    formats = [date_format] if date_format else _formats_of(texts[0])
+    formats = [date_format] if date_format else _formats_of(texts[0][:_LONGEST_DATE])
     try:
         readings = _readings(texts, formats)
     except (ValueError, re.error) as error:
-        raise ValueError(f"date_format {date_format!r} is not valid: {error}") from None
+        raise OptionError(Option("date_format", date_format), f" is not valid: {error}") from None
     best, *others = sorted(readings, key=lambda form: np.isnat(readings[form]).sum())
     for other in others:
         differ = readings[other] != readings[best]

@@ -99,7 +99,8 @@ def _dense(source: str, blocks: tuple[Any, ...]) -> np.ndarray:
 def _first_fault(source: str, lines: list[Line], needs_qid: bool, otherwise: str) -> ValueError:
     """scikit-learn does not say where a file went wrong, so this finds the place."""
     for line in lines:
-        if fault := _fault(line.text.partition("#")[0].split() or line.text.split(), needs_qid):
+        text = line.text.partition("#")[0].strip() or line.text
+        if fault := _fault(text.split(maxsplit=MAX_DIM + 4), needs_qid):  # more cannot be right
             column, cause = fault
             return ValueError(f"{place(source, line.number, column)}: {cause}")
     return ValueError(f"{source}, lines {lines[0].number} to {lines[-1].number}: {otherwise}")

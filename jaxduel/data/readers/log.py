@@ -3,6 +3,7 @@
 How a row ended comes from the label or the name of its winner, from scores, or from counts.
 """
 
+import reprlib
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -28,6 +29,7 @@ from jaxduel.data.readers.names import Arms, find_arms
 from jaxduel.data.readers.text import (
     MAX_COUNT,
     ReadOptions,
+    check_short,
     counts,
     number,
     spelling,
@@ -109,7 +111,8 @@ def _dates(table: Table, options: ReadOptions) -> np.ndarray | None:
     if "date" not in table.columns:
         if options.date_format:
             advice = "name the column, as in ", Option("columns", {"date": ...})
-            raise OptionError(f"{table.source} has no dates for date_format to read; ", *advice)
+            given = Option("date_format", options.date_format)
+            raise OptionError(f"{table.source} has no dates for ", given, " to read; ", *advice)
         return None
     try:
         return read_dates(table, options.date_format)
@@ -146,8 +149,10 @@ def _label(text: str) -> str:
 
 def checked_outcomes(outcomes: Any) -> dict[str, str]:
     if not isinstance(outcomes, Mapping):
-        raise ValueError(f"outcomes must be a dict, such as {{'W': 'first'}}; got {outcomes!r}")
+        got = reprlib.repr(outcomes)
+        raise ValueError(f"outcomes must be a dict, such as {{'W': 'first'}}; got {got}")
     for key, meaning in outcomes.items():
+        check_short("outcomes", key, meaning)
         check_choice(f"outcomes[{key!r}]", meaning, _MEANINGS)
     return {_label(as_text(key)): meaning for key, meaning in outcomes.items()}
 

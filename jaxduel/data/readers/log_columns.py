@@ -1,11 +1,13 @@
 """Finds what each column of a log holds, from the words in its name."""
 
 import re
+import reprlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxduel.core.messages import Option, OptionError, check_choice, first_few
-from jaxduel.data.readers.text import quoted, shortened, spelling
+from jaxduel.data.readers.text import MAX_OPTION, check_short, quoted, shortened, spelling
 
 Named = Mapping[str, Any]  # a role's column, its list of columns, or None for none
 Roles = dict[str, list[int]]
@@ -30,7 +32,7 @@ _LAST_RESORTS = (*RESULT_WORDS, "preference", "preferred", "choice", "vote", "la
 
 def keyword(text: str) -> str:
     """The same for `Model A`, `model_a` and `modelA`."""
-    return re.sub(r"[\W_]+", "", spelling(text))
+    return re.sub(r"[\W_]+", "", spelling(text[:MAX_OPTION]))
 
 
 def sided(side: str, words: Sequence[str]) -> set[str]:
@@ -50,8 +52,11 @@ def sides_of(one: str, other: str) -> list[tuple[str, str]]:
 
 def check_named(named: Any) -> None:
     if not isinstance(named, Mapping):
-        raise OptionError("columns must be a dict, as in ", _EXAMPLE, f"; got {named!r}")
+        raise OptionError(
+            "columns must be a dict, as in ", _EXAMPLE, f"; got {reprlib.repr(named)}"
+        )
     for role, names in named.items():
+        check_short("columns", role, *(names if isinstance(names, list | tuple) else [names]))
         check_choice("a key of columns", role, ROLES)
         if role != "ties" and isinstance(names, list | tuple):
             raise ValueError(f"columns[{role!r}] must be one column; only 'ties' takes a list")
@@ -106,8 +111,8 @@ class _Columns:
             for name in names if isinstance(names, list | tuple) else [names]:
                 if name is not None and name != "":
                     self.roles.setdefault(role, []).append(self._named(str(name), role))
-        used = [place for places in self.roles.values() for place in places]
-        if twice := [place for place in used if used.count(place) > 1]:
+        used = Counter(place for places in self.roles.values() for place in places)
+        if twice := [place for place in used if used[place] > 1]:
             raise ValueError(f"columns names {quoted(header[twice[0]])} twice")
 
     def has(self, *roles: str) -> bool:
@@ -135,7 +140,8 @@ class _Columns:
                 self.roles[role] = [self._only([at for pair in whole for at in pair[i]], role)]
 
     def listing(self) -> str:
-        return first_few(list(map(quoted, self.header)), 12)
+        shown = self.header[:12]
+        return first_few([quoted(name, shown) for name in shown] + self.header[12:], 12)
 
     def _is_open(self, role: str) -> bool:
         return role not in self.roles and role not in self.named
@@ -150,12 +156,13 @@ class _Columns:
 
     def _only(self, places: list[int], role: str) -> int:
         if len(set(places)) > 1:
-            one, other = (shortened(self.header[at]) for at in sorted(set(places))[:2])
-            cause = f"both {one!r} and {other!r} could be the {role} column; choose, as in "
+            one, other = (self.header[at] for at in sorted(set(places))[:2])
+            both = f"{quoted(one, [other])} and {quoted(other, [one])}"
+            cause = f"both {both} could be the {role} column; choose, as in "
             self.ambiguities.append(
-                ValueError(f"two columns are named {one!r}; rename one")
+                ValueError(f"two columns are named {quoted(one)}; rename one")
                 if one == other
-                else OptionError(cause, Option("columns", {role: one}))
+                else OptionError(cause, Option("columns", {role: shortened(one)}))
             )
         return places[0]
 

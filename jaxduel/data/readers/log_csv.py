@@ -13,11 +13,14 @@ from pandas.api.types import union_categoricals
 from jaxduel.data.readers.log_columns import Named, NotALogError, Roles, arm_roles
 from jaxduel.data.readers.log_table import Column, Table, by_row, make_table, roles_in
 from jaxduel.data.readers.names import refuse_many_arms
+from jaxduel.data.readers.text import place
 
 _HEADER_LINES = 100
 _HEADER_CHARACTERS = 100_000
 # Reading in chunks refuses a file with too many arms before most of it is parsed.
 _CHUNK_CELLS = 2**19
+_MAX_COLUMNS = 2**14  # as in a spreadsheet
+_LONG_LINE = 2**21  # characters
 _SPARE_COLUMNS = 2  # for separators at the end of a row
 _RULE = re.compile(r":?-{3,}:?\s*")
 _TOO_WIDE = "the row has more cells than the header; quote a cell that holds the separator"
@@ -61,6 +64,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def csv_table(source: str, text: str, header: Header, date_format: str | None) -> Table:
+    _check_width(source, text, header)
     has_comments = text.find("\n# ", header.end - 1) >= 0
     # These may hold a million distinct numbers, which pandas parses best. But where semicolons
     # separate, a point may mark thousands; and as a number, the date 01022024 would lose its 0.
@@ -74,10 +78,20 @@ def csv_table(source: str, text: str, header: Header, date_format: str | None) -
         _check_quotes(source, text, header)
     is_note = _notes(table, cells[0] if has_comments else None)
     for at in range(len(header.names), len(header.names) + _SPARE_COLUMNS):
-        codes, texts = Column("", cells[at]).distinct()
+        codes, texts = Column(source, "", cells[at]).distinct()
         if any(texts) and (wide := by_row(codes, list(map(bool, texts))) & ~is_note).any():
             raise ValueError(f"{source}, row {header.line + np.argmax(wide)}: {_TOO_WIDE}")
     return table.only(~is_note)
+
+
+def _check_width(source: str, text: str, header: Header) -> None:
+    """pandas would split all of an enormous row before it complained."""
+    if len(header.names) > _MAX_COLUMNS:
+        raise ValueError(f"{source} has more columns than the limit of {_MAX_COLUMNS:,}")
+    for start in range(header.end, len(text), _LONG_LINE):
+        part = start, start + _LONG_LINE
+        if text.find("\n", *part) < 0 and text.count(header.separator, *part) > _LONG_LINE // 4:
+            raise ValueError(place(source, text.count("\n", 0, start) + 1) + f": {_TOO_WIDE}")
 
 
 def _parse(
@@ -148,7 +162,7 @@ def _notes(table: Table, leading: pd.Series | None) -> np.ndarray:
     """Marks rows that are no data: a repeated header, a rule of dashes, or a comment."""
     is_note = np.ones(len(table.rows), bool)
     for role in arm_roles(table.columns):
-        name, cells = table.column(role)
+        _, name, cells = table.column(role)
         rules = filter(_RULE.fullmatch, cells.cat.categories)
         is_note &= cells.isin([name, "\ufeff" + name, *rules]).to_numpy()
     if leading is not None:

@@ -13,7 +13,7 @@ from jaxduel.core.matrices import check_square
 from jaxduel.data.readers.log_columns import Named, arm_roles, is_log
 from jaxduel.data.readers.log_table import Table, frame_table, make_table, roles_in
 from jaxduel.data.readers.names import refuse_many_arms
-from jaxduel.data.readers.text import place
+from jaxduel.data.readers.text import place, quoted
 
 _START = re.compile(r'\s*(?:\[\s*[\[{\]]|\{\s*["}])')
 _SPACE = re.compile(r"\s*")
@@ -21,10 +21,18 @@ _COMMA = re.compile(r"\s*,?\s*")
 _LIST_OF_ITEMS = re.compile(r"\[\s*(?=[\[{])")
 _SAMPLE_RECORDS = 5 * MAX_ARMS
 _SAMPLE_CHARACTERS = 2**24
+_NESTING_CHARACTERS = 2**18
+_MOST_GAPS = 10**6  # beyond as many as there are values
 
 
 def looks_like_json(text: str) -> bool:
     return bool(_START.match(text))
+
+
+def check_nesting(start: str) -> None:
+    """Raises `RecursionError` from a file's start alone, where parsing all of it would."""
+    if looks_like_json(start):
+        _first_items(start[:_NESTING_CHARACTERS], 0)
 
 
 def read_json(source: str, text: str, named: Named) -> Table | pd.DataFrame | list[Any]:
@@ -69,7 +77,7 @@ def _first_items(text: str, end: int) -> list[Any]:
     """The first JSON values from position `end` on. Of a matrix, one row is enough."""
     items: list[Any] = []
     decode = json.JSONDecoder().raw_decode
-    with contextlib.suppress(ValueError, RecursionError):  # `_values` explains any fault
+    with contextlib.suppress(ValueError):  # `_values` explains any fault
         while len(items) < _SAMPLE_RECORDS and not _is_list_of(items, list):
             item, end = decode(text, _COMMA.match(text, end).end())  # type: ignore[union-attr]
             items.append(item)
@@ -88,8 +96,8 @@ def _values(source: str, text: str) -> tuple[list[Any], list[int]]:
     except json.JSONDecodeError as error:
         where = place(source, error.lineno, error.colno)
         raise ValueError(f"{where}: this is not valid JSON ({error.msg})") from None
-    except RecursionError:
-        raise ValueError(f"{source} is nested too deeply to be a log") from None
+    except ValueError:
+        raise ValueError(f"{source} holds a number with too many digits") from None
     return values, starts
 
 
@@ -117,7 +125,8 @@ def _records(
         cells = [record.get(header[at]) for record in records]
         if {list, dict} & set(map(type, cells)):
             i = next(i for i, cell in enumerate(cells) if isinstance(cell, list | dict))
-            raise ValueError(f"{source}, {row_name(i)}: {header[at]!r} must be text or a number")
+            cause = f"{quoted(header[at])} must be text or a number"
+            raise ValueError(f"{source}, {row_name(i)}: {cause}")
         # Beside a gap, long whole numbers would be rounded to floats.
         return pd.Series(cells, dtype=object if None in cells else None)
 
@@ -133,10 +142,20 @@ def _frame(source: str, content: dict[str, Any]) -> pd.DataFrame | None:
         return None
     try:
         if {"columns", "data"} <= set(content):
+            _check_gaps(content["data"], len(content["columns"]))
             return pd.DataFrame(content["data"], content.get("index"), content["columns"])
+        if isinstance(columns[0], dict):
+            _check_gaps(columns, len(set().union(*columns)))
         return pd.DataFrame(content)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{source} does not hold a table: {error}") from None
+
+
+def _check_gaps(parts: list[Any], length: int) -> None:
+    """pandas fills every gap, so a small file of ragged rows or columns could fill the memory."""
+    sizes = list(map(len, parts))
+    if len(sizes) * max([length, *sizes]) > 2 * sum(sizes) + _MOST_GAPS:
+        raise ValueError("most of its cells are missing; write a record for each comparison")
 
 
 def _arena_tallies(source: str, content: dict[str, Any]) -> pd.DataFrame:

@@ -9,22 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxduel.core.messages import OptionError
+from jaxduel.core.messages import OptionError, printable
 from jaxduel.data.readers.log_columns import Named, NotALogError, Roles, find_roles
-from jaxduel.data.readers.text import quoted, shortened
+from jaxduel.data.readers.text import MAX_CELL, quoted, shortened
 
 
 class Column(NamedTuple):
+    source: str
     name: str
     cells: pd.Series
 
     def distinct(self) -> tuple[np.ndarray, list[str]]:
         """Each row's index into the distinct texts, and those texts. A missing cell is empty."""
+        where = f"{self.source}, column {quoted(self.name)}"
         try:
             codes, values = pd.factorize(self.cells, use_na_sentinel=False)
         except TypeError:
-            raise ValueError(f"column {quoted(self.name)} must hold text or numbers") from None
-        return codes, as_texts(values)
+            raise ValueError(f"{where} must hold text or numbers") from None
+        texts = as_texts(values)
+        if len(longest := max(texts, key=len, default="")) > MAX_CELL:
+            raise ValueError(f"{where}: {quoted(longest)} has over {MAX_CELL:,} characters")
+        return codes, texts
 
     def map(self, function: Callable[[str], Any], dtype: type = bool) -> np.ndarray:
         """`[N]` the function of each row's text, which is called once for each distinct text."""
@@ -51,7 +56,7 @@ class Table(NamedTuple):
         if keep.all():
             return self
         columns = {
-            role: [Column(name, pd.Series(cells.array[keep], copy=False)) for name, cells in group]
+            role: [c._replace(cells=pd.Series(c.cells.array[keep], copy=False)) for c in group]
             for role, group in self.columns.items()
         }
         return self._replace(columns=columns, rows=self.rows[keep])
@@ -71,7 +76,8 @@ def make_table(
     row_name: Callable[[int], str],
 ) -> Table:
     columns = {
-        role: [Column(header[at], cells_at(at)) for at in places] for role, places in roles.items()
+        role: [Column(source, header[at], cells_at(at)) for at in places]
+        for role, places in roles.items()
     }
     n_rows = len(next(iter(columns.values()))[0].cells)
     return Table(source, columns, np.arange(n_rows), row_name)
@@ -97,7 +103,7 @@ def frame_table(source: str, frame: pd.DataFrame, named: Named) -> Table:
         return frame.iloc[:, at]
 
     roles = roles_in(source, header, named)
-    return make_table(source, header, roles, cells_at, lambda row: f"row {labels[row]}")
+    return make_table(source, header, roles, cells_at, lambda i: printable(f"row {labels[i]}"))
 
 
 def as_texts(values: pd.Series | pd.Index) -> list[str]:

@@ -61,11 +61,13 @@ def _rows(source: str, text: str) -> list[Row]:
     lines = list(itertools.islice(filled, _MAX_LINES + 1))
     if len(lines) > _MAX_LINES:
         raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *_LOG_HINT)
+    if long := [line for line in lines if len(line.text) > _MAX_LINE_LENGTH]:
+        raise ValueError(f"{place(source, long[0].number)} is too long; {past_limit}")
     separator = find_separator(lines)
     rows = []
     for line in lines:
-        row = split_row(source, line, separator) if len(line.text) <= _MAX_LINE_LENGTH else None
-        if row is None or len(row.cells) > MAX_ARMS + 1:
+        row = split_row(source, line, separator)
+        if len(row.cells) > MAX_ARMS + 1:
             raise ValueError(f"{place(source, line.number)} is too long; {past_limit}")
         if row.cells:
             rows.append(row)
@@ -271,8 +273,9 @@ def _column_order(source: str, header: Row, names: list[str]) -> list[int]:
     for index, label in enumerate(labels):
         if label not in unmatched:
             at = len(header.cells) - len(names) + index
+            name = quoted(header.cells[at], header.cells)
             raise ValueError(
-                f"{place(source, header.line, at + 1)}: {quoted(header.cells[at])} has no row "
+                f"{place(source, header.line, at + 1)}: {name} has no row "
                 "of its own; the header and the first column must name the same arms"
             )
         unmatched.remove(label)

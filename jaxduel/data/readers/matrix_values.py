@@ -3,6 +3,8 @@
 The numbers come from text that is already parsed, a .npy file, an array, a list or a DataFrame.
 """
 
+import contextlib
+import reprlib
 import warnings
 from collections.abc import Callable
 from tokenize import TokenError
@@ -16,6 +18,9 @@ from jaxduel.core.messages import Option, OptionError, OptionWarning
 from jaxduel.data.datasets import ComparisonData, MatrixData
 from jaxduel.data.readers.log_table import as_text
 from jaxduel.data.readers.text import MAX_COUNT, opened, quoted, spelling
+
+# Python's parser raises MemoryError for a header that is nested too deeply.
+_NPY_FAULTS = (ValueError, TypeError, OverflowError, SyntaxError, TokenError, MemoryError)
 
 
 def holds_counts(source: str, values: np.ndarray, format: str | None) -> bool:
@@ -108,12 +113,14 @@ def is_npy(source: str) -> bool:
 def load_array(source: str) -> np.ndarray:
     """Maps the file into memory, so that its shape can be checked before anything is read."""
     with opened(source) as path:
-        try:
-            return np.lib.format.open_memmap(path, mode="r")
-        except (ValueError, TypeError, OverflowError, SyntaxError, TokenError):
-            raise ValueError(
-                f"{source} is not a .npy file of numbers: it is damaged, or holds Python objects"
-            ) from None
+        # NumPy reads a header whole before it checks the length, which bytes 8 to 11 give.
+        start = np.fromfile(path, np.uint8, 12)
+        if not (start[6:7] > 1).any() or not start[10:].any():
+            with contextlib.suppress(*_NPY_FAULTS), np.errstate(over="ignore"):
+                return np.lib.format.open_memmap(path, mode="r")
+    raise ValueError(
+        f"{source} is not a .npy file of numbers: it is damaged, or holds Python objects"
+    )
 
 
 def read_array(source: str, values: Any, format: str | None) -> MatrixData | ComparisonData:
@@ -172,8 +179,8 @@ def _paired_by_name(source: str, frame: pd.DataFrame) -> tuple[pd.DataFrame, lis
         return frame.iloc[:, [places[key] for key in keys]], names
     if len(missing) < len(names) and not isinstance(frame.columns, pd.RangeIndex):
         raise ValueError(
-            f"{source}: {quoted(missing[0])} has no column; the index and the columns must name "
-            "the same arms"
+            f"{source}: {quoted(missing[0], names)} has no column; the index and the columns "
+            "must name the same arms"
         )
     return frame, names
 
@@ -188,7 +195,6 @@ def _floats(source: str, array: np.ndarray) -> np.ndarray:
         try:
             numbers[i, j] = np.nan if value is None or value is pd.NA else float(value)
         except (TypeError, ValueError, OverflowError):
-            raise ValueError(
-                f"{source}: p[{i}, {j}] is {quoted(str(value))}, not a number"
-            ) from None
+            text = reprlib.repr(value) if isinstance(value, list | tuple | dict) else str(value)
+            raise ValueError(f"{source}: p[{i}, {j}] is {quoted(text)}, not a number") from None
     return numbers

@@ -36,9 +36,8 @@ def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
     uses: Counter[str] = Counter()
     for role, (codes, texts) in zip(roles, columns, strict=True):
         refuse_many_arms(table.source, texts)
-        if "" in texts:
-            bad = by_row(codes, [not text for text in texts])
-            raise table.fault(table.column(role), bad, "the arm has no name")
+        if any(blank := [not tidy(text) for text in texts]):
+            raise table.fault(table.column(role), by_row(codes, blank), "the arm has no name")
         if any(broken := ["\n" in text for text in texts]):
             cause = "the name {} runs over a line end; is a quote left open?"
             raise table.fault(table.column(role), by_row(codes, broken), cause)
@@ -53,7 +52,8 @@ def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
         by_row(codes, [places[identity(text, match_case)] for text in texts], np.int32)
         for codes, texts in columns
     )
-    if merged := [f"{quoted(one)} as {quoted(name)}" for one, name in usual.items() if one != name]:
+    if pairs := [(one, name) for one, name in usual.items() if one != name]:
+        merged = [f"{quoted(one, [name])} as {quoted(name, [one])}" for one, name in pairs]
         _check_not_opponents(table, roles, first == second)
         message = f"{table.source}: read {first_few(merged, 3)}; "
         warnings.warn(OptionWarning(message, _MATCH_CASE, " keeps them apart"), stacklevel=2)
@@ -96,7 +96,8 @@ def _check_not_opponents(table: Table, roles: tuple[str, str], meets_itself: np.
     rows = table.only(meets_itself)
     one, other = (rows.column(role).map(tidy, object) for role in roles)
     if (differ := one != other).any():
-        cause = f"{{}} meets {quoted(other[np.argmax(differ)])}; give "
+        a, b = one[np.argmax(differ)], other[np.argmax(differ)]
+        cause = f"{quoted(a, [b])} meets {quoted(b, [a])}; give "
         advice = _MATCH_CASE, " if they are two arms, or else spell them alike"
         raise rows.fault(rows.column(roles[0]), differ, cause, *advice)
 

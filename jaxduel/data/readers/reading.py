@@ -17,7 +17,7 @@ from jaxduel.data.readers.letor import looks_like_letor, read_letor
 from jaxduel.data.readers.log import checked_outcomes, read_log
 from jaxduel.data.readers.log_columns import NotALogError, check_named
 from jaxduel.data.readers.log_csv import Header, csv_table, find_header
-from jaxduel.data.readers.log_json import looks_like_json, read_json
+from jaxduel.data.readers.log_json import check_nesting, looks_like_json, read_json
 from jaxduel.data.readers.log_table import Table, frame_table
 from jaxduel.data.readers.matrix_file import read_matrix
 from jaxduel.data.readers.matrix_values import (
@@ -27,7 +27,7 @@ from jaxduel.data.readers.matrix_values import (
     names_same_arms,
     read_array,
 )
-from jaxduel.data.readers.text import ReadOptions, read_text
+from jaxduel.data.readers.text import ReadOptions, check_short, read_text
 
 Data = MatrixData | ComparisonData | QueryData
 
@@ -80,6 +80,7 @@ def read(
             columns of a file count from 1, a DataFrame's rows go by its index, and arms count
             from 0.
     """
+    check_short("an option", format, encoding, ties, unranked, date_format)
     if format is not None:
         check_choice("format", format, (*_TABLE_FORMATS, *TEXT_FORMATS))
     check_choice("ties", ties, ("half", "drop"))
@@ -92,7 +93,10 @@ def read(
         format, encoding, unranked, columns or {}, meanings, date_format, match_case
     )
     if isinstance(path, str | os.PathLike):
-        data = _read_file(os.fspath(path), options)
+        try:
+            data = _read_file(os.fspath(path), options)
+        except RecursionError:
+            raise ValueError(f"{path} is nested too deeply to be a log or a matrix") from None
     elif isinstance(path, list | tuple) or hasattr(path, "shape"):
         source = "the DataFrame" if isinstance(path, pd.DataFrame) else "the array"
         data = _read_values(source, path, options)
@@ -120,7 +124,7 @@ _TABLE_FORMATS = ("matrix", "counts", "log")
 def _read_file(source: str, options: ReadOptions) -> Data:
     if os.path.splitext(source)[1].lower() == ".npy" and is_npy(source):
         return _read_values(source, load_array(source), options)
-    text = read_text(source, options.encoding)
+    text = read_text(source, options.encoding, check_nesting)
     for name, (recognises, reader) in TEXT_FORMATS.items():
         if options.format == name or (not options.format and recognises(source, text, options)):
             return reader(source, text, options)

@@ -4,21 +4,25 @@ import contextlib
 import csv
 import os
 import re
+import reprlib
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxduel.core.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError, quoted_names
 
 MAX_BYTES = 512 * 2**20
+MAX_CELL = 100_000  # characters in a name, or another cell that is used
+MAX_OPTION = 1000  # characters in a column's name, or another text in an option
+_BLOCK = 2**23  # characters; a line of twice as many is always refused
 
 # A row that starts with a spreadsheet's error, such as #DIV/0!, is not a comment.
 _BLANK_OR_COMMENT = re.compile(r"\s*(?:$|#(?!N/A|[A-Z/0]+[!?]))")
-_INVISIBLE = str.maketrans("", "", "\u200b\u2060\ufeff")
+_INVISIBLE = str.maketrans("", "", "\0\u200b\u2060\ufeff")
 MAX_COUNT = 10**12
 
 # Where several fit, the first wins. A space stands for any run of white space.
@@ -48,16 +52,42 @@ class Line(NamedTuple):
     text: str
 
 
-def read_text(source: str, encoding: str) -> str:
+def check_short(option: str, *values: Any) -> None:
+    """Refuses what is nested or enormous, before anything searches it or repeats it."""
+    for value in values:
+        if isinstance(value, list | tuple | Mapping) or len(str(value)) > MAX_OPTION:
+            raise ValueError(
+                f"{option} needs text of at most {MAX_OPTION:,} characters where it has "
+                f"{reprlib.repr(value)}"
+            )
+
+
+def read_text(source: str, encoding: str, check_start: Callable[[str], object] = str) -> str:
+    """Reads in blocks, so that a bad start or an endless line is refused before the rest."""
+    blocks: list[str] = []
     with opened(source) as path:
         try:
-            return path.read_text(encoding)
+            with path.open(encoding=encoding) as file:
+                while block := file.read(_BLOCK):
+                    blocks.append(block)
+                    if len(blocks) == 1:
+                        check_start(block)
+                    if len(block) == _BLOCK:
+                        _check_line(source, blocks)
+            return "".join(blocks)
         except LookupError:
             raise ValueError(f"encoding {encoding!r} is unknown") from None
         except UnicodeError:
             cause = f"{source} cannot be decoded as {encoding}: it is a binary file, or text that "
             advice = Option("encoding", "cp1252"), " or ", Option("encoding", "utf-16")
             raise OptionError(cause, "needs another encoding, such as ", *advice) from None
+
+
+def _check_line(source: str, blocks: list[str]) -> None:
+    may_be_json = blocks[0].lstrip().startswith(("[", "{"))  # which is often all on one line
+    if "\n" not in blocks[-1] and not (may_be_json and "," in blocks[-1]):
+        where = place(source, 1 + sum(block.count("\n") for block in blocks))
+        raise ValueError(f"{where} is too long: a line or value passes {_BLOCK:,} characters")
 
 
 @contextlib.contextmanager
@@ -90,8 +120,11 @@ def shortened(cell: str) -> str:
     return cell if len(cell) <= 40 else cell[:40] + "…"
 
 
-def quoted(cell: str) -> str:
-    return repr(shortened(cell))
+def quoted(cell: str, among: Iterable[str] | None = None) -> str:
+    """The start of the cell, or of a long name whatever tells it from those in `among`."""
+    if among is None or len(cell) <= 40:
+        return repr(shortened(cell))
+    return quoted_names([cell, *among], 40)[cell]
 
 
 def spelling(name: str) -> str:
