@@ -74,6 +74,12 @@ class GaussianProcess(Model):
                 raise ValueError("give n_inducing or inducing_points, not both")
             object.__setattr__(self, "inducing_points", _checked_points(self.inducing_points))
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        is_given = self.n_inducing or self.inducing_points is not None
+        if is_given or spec.dim is None or spec.fixed_arms:
+            return {}
+        return {"n_inducing": _N_INDUCING.get(spec.dim, _N_INDUCING_BEYOND)}
+
     def init(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
         return self._start(key, spec, self._logistic.init)
 
@@ -84,7 +90,7 @@ class GaussianProcess(Model):
         self, key: jax.Array, spec: Spec, init_logistic: Callable[[jax.Array, Spec], Any]
     ) -> GaussianProcessState:
         if spec.dim is not None and not spec.fixed_arms:
-            inducing = jnp.asarray(self._points(spec.dim), float) / self.lengthscale
+            inducing = jnp.asarray(self._points(spec, spec.dim), float) / self.lengthscale
             basis = covariance.whitening(self.kernel, inducing)
         elif spec.n_arms <= checks.MAX_DIM:
             inducing, basis = None, jnp.zeros((spec.n_arms, spec.n_arms))
@@ -179,10 +185,10 @@ class GaussianProcess(Model):
         """`[d, K]` features, in lengthscales."""
         return arm_features(spec, context) / self.lengthscale
 
-    def _points(self, dim: int) -> Any:
+    def _points(self, spec: Spec, dim: int) -> Any:
         """`[d, M]` inducing points."""
         if self.inducing_points is None:
-            n_points = self.n_inducing or _N_INDUCING.get(dim, _N_INDUCING_BEYOND)
+            n_points = self.n_inducing or self.default_constants(spec)["n_inducing"]
             return covariance.spread_points(n_points, dim)
         points = self.inducing_points.T
         if len(points) != dim:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import computed_once
 from jaxduel.policies.contextual.rules import ConfidenceRule, ModelState, OneModelPolicy
+from jaxduel.policies.defaults import option_values, where_none
 
 
 class CoLSTIM(ConfidenceRule, OneModelPolicy):
@@ -55,6 +57,11 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
             if getattr(self, name) is not None:
                 checks.check_number(name, getattr(self, name), at_least=0)
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        dim = spec.dim or spec.n_arms
+        own = where_none(self, threshold=self.eta, independence=dim * math.log(dim * spec.horizon))
+        return super().default_constants(spec) | own
+
     def select(
         self, key: jax.Array, state: ModelState, context: Context
     ) -> tuple[ModelState, jax.Array]:
@@ -70,9 +77,7 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
 
     def _noise(self, key: jax.Array, spec: Spec, context: Context) -> jax.Array:
         """`[K]` ε: clipped Gumbel draws, independent with probability p and otherwise all equal."""
-        dim = spec.dim or spec.n_arms
-        c = dim * math.log(dim * spec.horizon) if self.independence is None else self.independence
-        threshold = self.eta if self.threshold is None else self.threshold
+        c, threshold = option_values(self, spec, "independence", "threshold")
         # The first two draws are skipped, since they are made of the same bits as the tie-breaks.
         draws = computed_once(random.uniform(key, (spec.n_arms + 3,)))[2:]
         coin, uniforms = draws[-1], draws[:-1]

@@ -10,6 +10,7 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once, first_argmax, max_over_rows
 from jaxduel.models.logistic import Logistic
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.theory.constants import Constants, policy_options
 
 
@@ -59,8 +60,11 @@ class ConfidenceRule(Policy):
             checks.check_integer("explore_rounds", self.explore_rounds, at_least=0)
         checks.check_instance("model", self.model, Model)
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        return where_none(self, explore_rounds=spec.dim or spec.n_arms)
+
     def _t0(self, spec: Spec) -> int:
-        return (spec.dim or spec.n_arms) if self.explore_rounds is None else self.explore_rounds
+        return option_values(self, spec, "explore_rounds")[0]
 
     def _warming_up(self, spec: Spec, context: Context) -> jax.Array:
         """Whether this is one of the first t0 rounds."""

@@ -17,6 +17,7 @@ from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
 from jaxduel.policies.contextual.rules import best_arm, optimistic_pair, row_maxima
 from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
+from jaxduel.policies.defaults import option_values, where_none
 
 _ETA = 0.5
 _MAX_LAYERS = 16  # Layer ℓ needs some 4^ℓ duels, and no horizon is as long as 4¹⁶.
@@ -103,10 +104,13 @@ class VACDB(Policy):
             if not checks.is_traced(self.eta) and self.eta != _ETA:
                 raise ValueError("give eta or kappa, not both: each sets the radius")
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        return where_none(self, n_layers=n_stages(spec))
+
     def init(self, key: jax.Array, spec: Spec) -> VACDBState:
         """Starts one model for each layer. Refuses queries of more than two arms."""
         require_duels(self, spec)
-        n_layers = self.n_layers or n_stages(spec)
+        [n_layers] = option_values(self, spec, "n_layers")
         models = init_models(self.model.init_weighted, key, spec, n_layers)
         n_duels, zero = jnp.zeros(n_layers, jnp.int32), jnp.zeros(())
         return VACDBState(spec, models, n_duels, jnp.zeros(n_layers), jnp.int32(1), zero, zero)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import when
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.finite.pair_statistics import Bounds, PairCounts
 
 _DROPPED = 2**31 - 1  # stands for the duels of a pair that has left the working set W
@@ -74,10 +75,13 @@ class SAVAGE(Policy):
             checks.check_number("delta", self.delta, above=0, at_most=1)
         check_choice("winner", self.winner, ("condorcet", "copeland"))
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        return where_none(self, delta=1 / spec.horizon)
+
     def init(self, key: jax.Array, spec: Spec) -> SAVAGEState:
         require_duels(self, spec)
         n_arms, horizon = spec.n_arms, spec.horizon
-        delta = 1 / horizon if self.delta is None else self.delta
+        [delta] = option_values(self, spec, "delta")
         level = (math.log(n_arms * (n_arms - 1) * horizon) - jnp.log(delta)) / 2
         zeros = jnp.zeros(n_arms, jnp.int32)
         return SAVAGEState(PairCounts.empty(n_arms), level, zeros, zeros, zeros, random.bits(key))

@@ -51,7 +51,7 @@ class Anaconda(ReplayPolicy):
     def init(self, key: jax.Array, spec: Spec) -> AnacondaState:
         self._check_spec(spec)
         episode = Episode.first(spec)
-        gap_sums = GapSums.empty(spec.n_arms**2, spec.horizon, self.max_starts)
+        gap_sums = self._no_sums(spec.n_arms**2, spec)
         return AnacondaState(spec, episode, gap_sums, jnp.zeros(spec.n_arms, jnp.int32))
 
     def select(

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
+import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,
@@ -57,16 +58,20 @@ class BordaExp3(Exp3Policy):
         if self.switches is not None:
             checks.check_integer("switches", self.switches, at_least=0)
         check_rate("share", self.share)
-        check_rate("eta", self.eta)
-        check_rate("gamma", self.gamma, MIN_GAMMA)
+        check_rate("eta", self.eta, at_most=2)  # the default reaches 1.53 if `share` is 1
+        check_rate("gamma", self.gamma, float(np.float32(MIN_GAMMA)))  # as its default rounds
         if self.switches is not None and self.share is not None:
             raise ValueError("switches and share each set how BordaExp3 tracks; give only one")
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        eta = _default_eta(spec, self.switches, self.share) if self.eta is None else self.eta
+        gamma = jnp.clip(jnp.sqrt(jnp.asarray(eta, float) * spec.n_arms), MIN_GAMMA, 1)
+        return where_none(self, eta=eta, gamma=gamma)
+
     def init(self, key: jax.Array, spec: Spec) -> BordaExp3State:
         require_duels(self, spec)
-        eta = _default_eta(spec, self._share(spec)) if self.eta is None else self.eta
-        gamma = jnp.sqrt(eta * spec.n_arms) if self.gamma is None else self.gamma
-        weights = ExponentialWeights.equal((spec.n_arms,), jnp.clip(gamma, MIN_GAMMA, 1))
+        eta, gamma = option_values(self, spec, "eta", "gamma")
+        weights = ExponentialWeights.equal((spec.n_arms,), gamma)
         return BordaExp3State(spec, weights, jnp.asarray(eta, float))
 
     def update(
@@ -76,14 +81,19 @@ class BordaExp3(Exp3Policy):
         p, x, y = weights.probabilities, arms[0], arms[1]
         borda_estimate = feedback.first_score / (spec.n_arms * p[x] * p[y])
         exponents = jnp.where(jnp.arange(spec.n_arms) == x, eta * borda_estimate, 0)
-        return state._replace(weights=weights.multiply(exponents, self._share(spec)))
+        share = _share(spec, self.switches, self.share)
+        log_share = None if share is None else jnp.log(share / spec.n_arms)
+        return state._replace(weights=weights.multiply(exponents, log_share))
 
-    def _share(self, spec: Spec) -> ArrayLike | None:
-        return self.share if self.switches is None else jnp.minimum(self.switches / spec.horizon, 1)
+
+def _share(spec: Spec, switches: int | None, share: float | None) -> Any:
+    return share if switches is None else jnp.minimum(switches / spec.horizon, 1)
 
 
-def _default_eta(spec: Spec, share: ArrayLike | None) -> jax.Array:
+@jax.jit  # so that it rounds alike inside and outside a run
+def _default_eta(spec: Spec, switches: int | None, share: float | None) -> jax.Array:
     """(cost / (T·√K))^⅔, for the fixed-share cost of S = share·T switches."""
+    share = _share(spec, switches, share)
     rate, log_k = jnp.asarray(0 if share is None else share, float), math.log(spec.n_arms)
     cost_over_t = log_k / spec.horizon + rate * (log_k + 1) - jax.scipy.special.xlogy(rate, rate)
     return (cost_over_t / math.sqrt(spec.n_arms)) ** (2 / 3)

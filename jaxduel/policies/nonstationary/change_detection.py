@@ -26,10 +26,7 @@ class ChangeDetector(NamedTuple):
     threshold: jax.Array
 
     @classmethod
-    def empty(cls, n_pairs: int, horizon: int, window: int, threshold: float | None) -> Self:
-        if threshold is None:
-            # By Hoeffding's inequality, each test gives a false alarm with chance below 2/T.
-            threshold = math.sqrt(window * math.log(horizon) / 2)
+    def empty(cls, n_pairs: int, horizon: int, window: int, threshold: float) -> Self:
         # A window too long to fill raises no alarm, so it is cut to save memory.
         window = min(window, even_ceiling(horizon / n_pairs + 1))
         outcomes = jnp.zeros((window + 1, n_pairs), jnp.int8)
@@ -61,6 +58,11 @@ class ChangeDetector(NamedTuple):
         alarm = is_probe & is_full & (jnp.abs(differences[pair]) > 2 * self.threshold)
         n_probes = jnp.where(alarm, 0, self.n_probes + is_probe)
         return self._replace(outcomes=outcomes, differences=differences, n_probes=n_probes), alarm
+
+
+def default_threshold(window: int, horizon: int) -> float:
+    """By Hoeffding's inequality, each test then gives a false alarm with chance below 2/T."""
+    return math.sqrt(window * math.log(horizon) / 2)
 
 
 def even_ceiling(length: float) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,12 @@ import jax.numpy as jnp
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.change_detection import (
     ChangeDetector,
     InnerRun,
     RestartingPolicy,
+    default_threshold,
     even_ceiling,
 )
 
@@ -96,13 +98,16 @@ class DETECT(RestartingPolicy):
             threshold=math.sqrt(window * (log_t + 3 / 8)),
         )
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        rounds = math.ceil(spec.n_arms * math.sqrt(spec.horizon))
+        window = self.window or even_ceiling(4 * math.sqrt(spec.horizon / (spec.n_arms - 1)))
+        threshold = default_threshold(window, spec.horizon)
+        return where_none(self, explore_rounds=rounds, window=window, threshold=threshold)
+
     def init(self, key: jax.Array, spec: Spec) -> DETECTState:
         require_duels(self, spec)
-        n_rivals = spec.n_arms - 1
-        window = self.window or even_ceiling(4 * math.sqrt(spec.horizon / n_rivals))
-        default_rounds = math.ceil(spec.n_arms * math.sqrt(spec.horizon))
-        rounds = default_rounds if self.explore_rounds is None else self.explore_rounds
-        detector = ChangeDetector.empty(n_rivals, spec.horizon, window, self.threshold)
+        rounds, window, b = option_values(self, spec, "explore_rounds", "window", "threshold")
+        detector = ChangeDetector.empty(spec.n_arms - 1, spec.horizon, window, b)
         inner = InnerRun.start(self.policy, key, spec)
         return DETECTState(inner, detector, jnp.asarray(rounds, jnp.int32))
 

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import KW_ONLY
+from typing import Any
 
 import jax
 
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,
@@ -46,21 +48,19 @@ class Dex3P(Exp3Policy):
         check_rate("gamma", self.gamma, MIN_GAMMA)
         check_rate("beta", self.beta)
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        rate = math.sqrt(math.log(spec.n_arms) / spec.n_arms / spec.horizon)
+        return where_none(self, eta=0.95 * rate, gamma=min(1, 1.05 * spec.n_arms * rate), beta=rate)
+
     def init(self, key: jax.Array, spec: Spec) -> Exp3State:
         require_duels(self, spec)
-        gamma = min(1, 1.05 * spec.n_arms * _rate(spec)) if self.gamma is None else self.gamma
+        [gamma] = option_values(self, spec, "gamma")
         return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def update(
         self, state: Exp3State, context: Context, arms: jax.Array, feedback: Feedback
     ) -> Exp3State:
         spec, weights = state
-        eta = 0.95 * _rate(spec) if self.eta is None else self.eta
-        beta = _rate(spec) if self.beta is None else self.beta
+        eta, beta = option_values(self, spec, "eta", "beta")
         rewards = rewards_of_sides(arms, feedback, spec.n_arms)
         return Exp3State(spec, weights.multiply(eta * (rewards + beta) / weights.probabilities))
-
-
-def _rate(spec: Spec) -> float:
-    """√(ln K / KT), of which every default is a multiple."""
-    return math.sqrt(math.log(spec.n_arms) / spec.n_arms / spec.horizon)

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import KW_ONLY
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,
@@ -67,29 +68,38 @@ class Dex3S(Exp3Policy):
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each set Dex3S's exploration; give only one")
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        constants = where_none(self, alpha=1 / spec.horizon)
+        if self.gamma is None:  # it takes the place of the two options that exclude it
+            gamma = _default_gamma(spec, self.switches, self.variation)
+            constants |= {"gamma": gamma, "switches": None, "variation": None}
+        return constants
+
     def init(self, key: jax.Array, spec: Spec) -> Exp3State:
         require_duels(self, spec)
-        gamma = jnp.minimum(self._gamma(spec), 1)
+        [gamma] = option_values(self, spec, "gamma")
         return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def update(
         self, state: Exp3State, context: Context, arms: jax.Array, feedback: Feedback
     ) -> Exp3State:
         spec, weights = state
-        alpha = 1 / spec.horizon if self.alpha is None else self.alpha
+        [alpha] = option_values(self, spec, "alpha")
         estimates = rewards_of_sides(arms, feedback, spec.n_arms) / weights.probabilities
         exponents = weights.gamma / spec.n_arms * estimates
-        return Exp3State(spec, weights.multiply(exponents, share=math.e * alpha))
+        # Stated or not, α = 1 / T must round alike, or a saved history would not replay.
+        given, usual = (jnp.log(math.e * rate / spec.n_arms) for rate in (alpha, 1 / spec.horizon))
+        log_share = jnp.where(alpha == 1 / spec.horizon, usual, given)
+        return Exp3State(spec, weights.multiply(exponents, log_share))
 
-    def _gamma(self, spec: Spec) -> ArrayLike:
-        k_over_t, log_kt = spec.n_arms / spec.horizon, math.log(spec.n_arms * spec.horizon)
 
-        def for_switches(switches: int) -> jax.Array:
-            return jnp.sqrt(k_over_t * ((switches + 1.0) * log_kt + math.e) / (math.e - 1))
-
-        if self.switches is not None:
-            return for_switches(self.switches)
-        if self.variation is not None:
-            for_drift = jnp.cbrt(2 * self.variation * k_over_t * log_kt / (math.e - 1) ** 2)
-            return jnp.maximum(for_drift, for_switches(0))
-        return math.sqrt(k_over_t * log_kt) if self.gamma is None else self.gamma
+@jax.jit  # so that it rounds alike inside and outside a run
+def _default_gamma(spec: Spec, switches: int | None, variation: float | None) -> jax.Array:
+    k_over_t, log_kt = spec.n_arms / spec.horizon, math.log(spec.n_arms * spec.horizon)
+    if switches is None and variation is None:
+        return jnp.minimum(math.sqrt(k_over_t * log_kt), 1)
+    phases = 1.0 if switches is None else switches + 1.0
+    gamma = jnp.sqrt(k_over_t * (phases * log_kt + math.e) / (math.e - 1))
+    if variation is not None:
+        gamma = jnp.maximum(jnp.cbrt(2 * variation * k_over_t * log_kt / (math.e - 1) ** 2), gamma)
+    return jnp.minimum(gamma, 1)

@@ -33,10 +33,9 @@ class ExponentialWeights(NamedTuple):
         uniform = self.gamma / self.total.shape[-1]
         return computed_once((1 - self.gamma) * jnp.exp(self.log_weights) + uniform)
 
-    def multiply(self, exponents: jax.Array, share: ArrayLike | None = None) -> Self:
-        """wᵢ ← wᵢ·exp(exponentᵢ) + share·Σw / K."""
-        if share is not None:
-            log_share = jnp.log(share / self.total.shape[-1])
+    def multiply(self, exponents: jax.Array, log_share: ArrayLike | None = None) -> Self:
+        """wᵢ ← wᵢ·exp(exponentᵢ) + exp(`log_share`)·Σw."""
+        if log_share is not None:
             exponents = jnp.logaddexp(exponents, log_share - self.log_weights)
         step = computed_once(exponents - self.rounding_error)
         total = self.total + step
@@ -76,6 +75,6 @@ def rewards_of_sides(arms: jax.Array, feedback: Feedback, n_arms: int) -> jax.Ar
     return jnp.where(jnp.arange(n_arms) == arms[:, None], scores[:, None], 0)
 
 
-def check_rate(name: str, value: float | None, at_least: float = 0) -> None:
+def check_rate(name: str, value: float | None, at_least: float = 0, at_most: float = 1) -> None:
     if value is not None:
-        checks.check_number(name, value, at_least=at_least, at_most=1)
+        checks.check_number(name, value, at_least=at_least, at_most=at_most)

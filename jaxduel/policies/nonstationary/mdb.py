@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,12 @@ import jax.numpy as jnp
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.change_detection import (
     ChangeDetector,
     InnerRun,
     RestartingPolicy,
+    default_threshold,
     even_ceiling,
 )
 
@@ -98,16 +101,20 @@ class MDB(RestartingPolicy):
         gamma = min(1, math.sqrt(phases * window / horizon) * (n_arms - 1) / 2)
         return cls(policy, window=window, threshold=math.sqrt(window * c / 2), gamma=gamma)
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        n_pairs, shortest = math.comb(spec.n_arms, 2), 8 * math.log(spec.horizon)
+        window = self.window or even_ceiling(max(shortest, math.sqrt(spec.horizon / n_pairs)))
+        threshold = default_threshold(window, spec.horizon)
+        gamma = _default_gamma(spec, window, self.switches)
+        return where_none(self, window=window, threshold=threshold, gamma=gamma)
+
     def init(self, key: jax.Array, spec: Spec) -> MDBState:
         require_duels(self, spec)
         n_pairs = math.comb(spec.n_arms, 2)
-        shortest = 8 * math.log(spec.horizon)
-        window = self.window or even_ceiling(max(shortest, math.sqrt(spec.horizon / n_pairs)))
-        authors = jnp.sqrt((self.switches + 1.0) * window / spec.horizon) * (spec.n_arms - 1) / 2
-        gamma = jnp.minimum(authors, 0.5) if self.gamma is None else self.gamma
+        window, threshold, gamma = option_values(self, spec, "window", "threshold", "gamma")
         # The factor keeps a whole quotient, such as 3 / 0.3, whole when float32 is rounded down.
         period = jnp.minimum(n_pairs / gamma * (1 + 2e-7), checks.MAX_HORIZON).astype(jnp.int32)
-        detector = ChangeDetector.empty(n_pairs, spec.horizon, window, self.threshold)
+        detector = ChangeDetector.empty(n_pairs, spec.horizon, window, threshold)
         inner = InnerRun.start(self.policy, key, spec)
         return MDBState(spec, inner, detector, period, position=jnp.int32(0))
 
@@ -117,6 +124,12 @@ class MDB(RestartingPolicy):
     def _end_round(self, state: MDBState, alarm: jax.Array) -> MDBState:
         cycle_ends = alarm | (state.position + 1 == state.period)
         return state._replace(position=jnp.where(cycle_ends, 0, state.position + 1))
+
+
+@partial(jax.jit, static_argnums=1)  # so that it rounds alike inside and outside a run
+def _default_gamma(spec: Spec, window: int, switches: int) -> jax.Array:
+    authors = jnp.sqrt((switches + 1.0) * window / spec.horizon) * (spec.n_arms - 1) / 2
+    return jnp.minimum(authors, 0.5)
 
 
 def _nth_pair(n: jax.Array, n_arms: int) -> jax.Array:

@@ -59,7 +59,7 @@ class MetaSwift(ReplayPolicy):
 
     def init(self, key: jax.Array, spec: Spec) -> MetaSwiftState:
         self._check_spec(spec)
-        empty = GapSums.empty(spec.n_arms, spec.horizon, self.max_starts)
+        empty = self._no_sums(spec.n_arms, spec)
         return MetaSwiftState(spec, Episode.first(spec), jnp.int32(0), empty, empty)
 
     def select(

@@ -6,7 +6,7 @@ do the same in arrays of a fixed size.
 
 import math
 from dataclasses import KW_ONLY
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +16,9 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once
 from jaxduel.core.pytree import static
+from jaxduel.policies.defaults import option_values, where_none
 
-_DEFAULT_C_LOG_T = 1.15
+_C_LOG_T = 1.15
 _ROUNDING = 1e-6  # so that c = 1 / ln T is accepted
 _STARTS_PER_DOUBLING = 4
 # This cap on `zero_at` leaves an int32 room for one more duel, and cuts only sums above 5·10⁸.
@@ -39,21 +40,34 @@ class ReplayPolicy(Policy):
         if self.max_starts is not None:
             checks.check_integer("max_starts", self.max_starts, at_least=1)
 
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        max_starts = _STARTS_PER_DOUBLING * int(spec.horizon).bit_length()
+        return where_none(self, c=_C_LOG_T / _log_t(spec), max_starts=max_starts)
+
     def _check_spec(self, spec: Spec) -> None:
         require_duels(self, spec)
-        c, log_t = self.c, math.log(spec.horizon)
+        c, log_t = self.c, _log_t(spec)
         if c is None or checks.is_traced(c) or float(c) * log_t >= 1 - _ROUNDING:
             return
-        least = f"c of at least {math.ceil(1e4 / log_t) / 1e4:g}, or " if log_t else ""
+        least = math.ceil(1e4 / log_t) / 1e4
         raise ValueError(
             f"c={float(c):g} is too small for horizon={spec.horizon}: with c·ln T below 1, one "
-            f"lucky win eliminates an arm; use {least}c=None"
+            f"lucky win eliminates an arm; use c of at least {least:g}, or c=None"
         )
 
     def _c_log_t(self, spec: Spec) -> jax.Array:
         """C·ln T. A traced `c` cannot be refused, so it is raised to the least that is allowed."""
-        c_log_t = _DEFAULT_C_LOG_T if self.c is None else self.c * math.log(spec.horizon)
-        return jnp.maximum(c_log_t, 1.0)
+        [c], log_t = option_values(self, spec, "c"), _log_t(spec)
+        # Sums can equal the threshold at C·ln T = 1.15, so rounding must not move it from there.
+        return jnp.where(c == _C_LOG_T / log_t, _C_LOG_T, jnp.maximum(c * log_t, 1.0))
+
+    def _no_sums(self, n_gaps: int, spec: Spec) -> "GapSums":
+        return GapSums.empty(n_gaps, spec.horizon, *option_values(self, spec, "max_starts"))
+
+
+def _log_t(spec: Spec) -> float:
+    """ln T, kept above 0. One round eliminates nothing, whatever C is."""
+    return math.log(max(spec.horizon, 2))
 
 
 class Episode(NamedTuple):
@@ -174,9 +188,8 @@ class GapSums(NamedTuple):
     n_dropped: jax.Array  # starts lost to a full table; while it is 0, every interval is tested
 
     @classmethod
-    def empty(cls, n_gaps: int, horizon: int, max_starts: int | None) -> Self:
-        size = max_starts or _STARTS_PER_DOUBLING * int(horizon).bit_length()
-        return cls(jnp.zeros((n_gaps, 2, min(size, horizon + 1)), jnp.int32), jnp.int32(0))
+    def empty(cls, n_gaps: int, horizon: int, max_starts: int) -> Self:
+        return cls(jnp.zeros((n_gaps, 2, min(max_starts, horizon + 1)), jnp.int32), jnp.int32(0))
 
     def add_and_test(
         self,

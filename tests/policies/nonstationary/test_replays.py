@@ -8,6 +8,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jaxduel import Spec
+from jaxduel.policies import Anaconda
 from jaxduel.policies.nonstationary.replays import GapSums, Threshold
 
 N, MIN_LENGTH, TIE = 40, 9, np.float32(0.5)
@@ -70,7 +72,7 @@ def test_a_full_list_keeps_starts_of_every_age():
         return sums.add_and_test(0, t, 2, TIE, Threshold(1e6, MIN_LENGTH), 0)[0], None
 
     horizon = 20_000
-    sums, _ = jax.lax.scan(add, GapSums.empty(1, horizon, None), jnp.arange(horizon))
+    sums, _ = jax.lax.scan(add, Anaconda()._no_sums(1, Spec(2, horizon)), jnp.arange(horizon))
     ages = horizon - np.asarray(sums.table[0, 0])
     assert sums.n_dropped == horizon - len(ages)
     assert ages[0] == horizon
