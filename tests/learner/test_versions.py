@@ -2,6 +2,10 @@
 
 The samples are never written again: users hold files like them. In each folder, went_on.json has
 all the duels and the `best` of the release that saved them, going on with `problem.answer`.
+
+Duels are compared exactly, and states never. That holds on other processors too, since no sample
+has a near tie: the duels are the same without fused multiply-adds and with the features off by
+10⁻⁶. Check a new sample in the same way.
 """
 
 import json

@@ -173,7 +173,7 @@ def test_a_c_that_lets_one_win_eliminate_is_refused(cls):
         ValueError, match=r"c=0.1 is too small for horizon=1000: .* 0.1448, or c=No"
     ):
         jd.simulate(env, cls(c=0.1), horizon=1000, n_seeds=1)
-    with pytest.raises(ValueError, match="use c=None"):
-        initial_shapes(cls(c=5.0), jd.Spec(3, 1))
+    with pytest.raises(ValueError, match=r"at least 1\.4427, or c=None"):  # as for two rounds
+        initial_shapes(cls(c=1.0), jd.Spec(3, 1))
     for c in (0.1448, 1 / math.log(1000)):
         initial_shapes(cls(c=c), jd.Spec(3, 1000))
