@@ -9,11 +9,15 @@ from jaxduel.config.specs import whole_number
 
 Flags = Mapping[str, dict[str, Any]]
 
+_LONGEST_PAIRS = 10_000
+
 
 class _Pairs(argparse.Action):
     """Gathers `a=b,c=d` into a dict. A key that is given again gets a list."""
 
     def __call__(self, parser: Any, args: argparse.Namespace, text: Any, *_: Any) -> None:
+        if len(text) > _LONGEST_PAIRS:  # the pattern below takes quadratic time
+            raise argparse.ArgumentError(self, f"takes at most {_LONGEST_PAIRS:,} characters")
         if "=" not in text:
             raise argparse.ArgumentError(self, f"write {self.metavar}, not {text!r}")
         pairs = getattr(args, self.dest) or {}

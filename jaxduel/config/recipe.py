@@ -121,13 +121,11 @@ def built(recipe: Any) -> Any:
 
 
 def difference(saved: Any, given: Any, path: str = "policy") -> str | None:
-    """The first difference between two recipes, in words. Options added since do not count."""
+    """The first difference between two recipes, in words. Options that one lacks do not count."""
     if not (_is_node(saved) and _is_node(given) and saved["class"] == given["class"]):
         return None if saved == given else f"{path} was {_text(saved)}, and is {_text(given)}"
     for option, value in saved["options"].items():
-        if option not in given["options"]:
-            return f"{path} had the option {option}, and has not"
-        if found := difference(value, given["options"][option], f"{path}.{option}"):
+        if found := difference(value, given["options"].get(option, value), f"{path}.{option}"):
             return found
     return None
 

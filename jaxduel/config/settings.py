@@ -1,17 +1,14 @@
 """The settings of a grid: every combination of some values, and which one an object stands for."""
 
-import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Set
-from functools import partial
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
-from jaxduel.core.messages import check_choice
-from jaxduel.core.pytree import Pytree, options
+from jaxduel.core.pytree import Pytree
 
 MAX_SETTINGS = 100_000
 _MARK = "_grid_values"
@@ -58,29 +55,3 @@ def _listed(name: str, values: Any) -> list[Any]:
     if not listed or len(listed) > MAX_SETTINGS:
         raise ValueError(f"a grid needs from 1 to {MAX_SETTINGS:,} values for {name}")
     return listed
-
-
-def with_options(base: Any, values: Mapping[str, Any]) -> Any:
-    """What a class or function makes of these options, or a changed copy of an object.
-
-    An option such as "model.ridge" reaches inside.
-    """
-    make = partial(dataclasses.replace, base) if isinstance(base, Pytree) else base
-    own: dict[str, Any] = {}
-    inner: dict[str, dict[str, Any]] = {}
-    for path, value in values.items():
-        name, dot, rest = path.partition(".")
-        if dot:
-            inner.setdefault(name, {})[rest] = value
-        else:
-            own[name] = value
-    node = make(**own)
-    if not isinstance(node, Pytree):
-        raise TypeError(f"grid needs a function that makes a policy or environment, got {base!r}")
-    for name, changes in inner.items():
-        check_choice(f"{type(node).__name__}'s option", name, options(node), error=TypeError)
-        part = getattr(node, options(node)[name].name)
-        if not isinstance(part, Pytree):
-            raise ValueError(f"{name} is {part!r}, which has no options of its own")
-        own[name] = with_options(part, changes)
-    return make(**own) if inner else node

@@ -84,6 +84,10 @@ class Arms(Names):
 
         Rows and columns that have names are put in order by them, and the rest go by position.
         """
+        if hasattr(given, "to_pandas"):  # xarray, Polars and Arrow
+            given = given.to_pandas()
+        elif isinstance(given, np.ndarray) and given.dtype.names:
+            given = pd.DataFrame(given)
         if isinstance(given, Mapping):
             rows = list(given.values())
             given = [rows[index] for index in self.order_in(given, "row")]
@@ -96,6 +100,7 @@ class Arms(Names):
         elif isinstance(given, list | tuple):
             given = list(given)
             for arm, row in enumerate(given):
+                row = row._asdict() if hasattr(row, "_asdict") else row
                 if isinstance(row, Mapping | pd.Series):
                     values = np.array([value for _, value in row.items()], object)
                     given[arm], columns = _by_column(values, row.keys(), columns)

@@ -15,6 +15,7 @@ from jaxduel.data.readers.names import identity
 from jaxduel.learner.arms import Arms, checked_features
 
 FROM_A_LOG = -1
+FIRST_ID = 2**31  # those of format version 1 are below it
 ID_LIMIT = 2**53  # JavaScript, and so a web page, holds every whole number below it exactly
 MAX_DUELS = 10_000_000
 _ROW = "(winner, loser) or (first, second, score)"
@@ -62,11 +63,20 @@ def rows(table: Any, which: Any) -> Any:
     return table._make(None if column is None else column[which] for column in table)
 
 
-def absorbed(arms: np.ndarray, ranks: np.ndarray, features: Any) -> Rounds:
-    """Rounds that this learner never asked."""
-    numbers = np.full(len(arms), FROM_A_LOG, np.int32)
-    in_turn = np.zeros(len(arms), bool)
-    return Rounds(numbers.astype(np.int64), numbers, in_turn, arms, ranks, features)
+def unseen(theirs: Rounds, ours: Rounds) -> Rounds:
+    """The rounds of another history that ours lacks, to absorb. They keep their ids."""
+    theirs, ours = (rows(r, np.any(r.arms != r.arms[:, :1], axis=1)) for r in (theirs, ours))
+    is_new = (theirs.ids < FIRST_ID) | ~np.isin(theirs.ids, ours.ids)
+    # A log's duels have no ids of their own, and nor have those of format version 1. They are
+    # shared if one history's begin with all of the other's, as after loading one file.
+    there, here = (np.flatnonzero(rounds.ids < FIRST_ID) for rounds in (theirs, ours))
+    n = min(len(there), len(here))
+    pairs = [(theirs.arms, ours.arms), (theirs.ranks, ours.ranks)]
+    if all(np.array_equal(one[there[:n]], other[here[:n]]) for one, other in pairs):
+        is_new[there[:n]] = False
+    new: Rounds = rows(theirs, is_new)
+    numbers = np.full_like(new.numbers, FROM_A_LOG)
+    return new._replace(numbers=numbers, in_turn=np.zeros_like(new.in_turn))
 
 
 def rounds_of(log: Any, features: Any, arms: Arms, spec: Spec, *, skip_unknown: bool) -> Rounds:
@@ -88,7 +98,8 @@ def rounds_of(log: Any, features: Any, arms: Arms, spec: Spec, *, skip_unknown: 
     slots = np.minimum(np.arange(spec.subset_size), 1)
     pairs = np.stack([first, second], axis=1)[order][:, slots]
     ranks = np.stack([data.score == 0, data.score == 1], axis=1)[order][:, slots].astype(np.int32)
-    return absorbed(pairs, ranks, features)
+    numbers, in_turn = np.full(len(order), FROM_A_LOG, np.int32), np.zeros(len(order), bool)
+    return Rounds(numbers.astype(np.int64), numbers, in_turn, pairs, ranks, features)
 
 
 def _places_of(data: ComparisonData, arms: Arms, *, is_read: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+import xarray as xr
 
 from jaxduel.config.labels import describe
 from jaxduel.core import checks
@@ -140,7 +141,7 @@ class Learner:
 
     @_locked
     def tell(
-        self, winner: Any = None, *, tie: bool = False, query: Query | int | None = None
+        self, winner: Any = None, *, tie: bool = False, query: Query | int | str | None = None
     ) -> None:
         """Learns the answer to a query.
 
@@ -166,7 +167,7 @@ class Learner:
         self._outstanding.remove(asked)
 
     @_locked
-    def withdraw(self, query: Query | int | None = None) -> None:
+    def withdraw(self, query: Query | int | str | None = None) -> None:
         """Forgets a query that will get no answer. It costs no round.
 
         Args:
@@ -195,7 +196,7 @@ class Learner:
         Args:
             log: Comparisons from `jaxduel.data.read`, or rows of (winner, loser) or of
                 (first, second, score), where the first arm scores 1, 0.5 or 0. Or another `Learner`
-                on the same arms, whose whole history it takes, with its features.
+                on the same arms, from whose history it takes the rounds that it lacks.
             features: `[rows, K, d]`, or a list of what `ask` takes, on fresh arms only.
             skip_unknown: Drop the duels of arms that this learner lacks, and do not refuse them.
         """
@@ -208,7 +209,7 @@ class Learner:
         else:
             self._require_features_if_fresh(features)
             columns = self._columns
-            if isinstance(features, list | tuple):
+            if isinstance(features, list | tuple | xr.DataArray):
                 features = list(features)
                 for row, given in enumerate(features):
                     features[row], columns = self._arms.features(given, self.spec.dim, columns)
@@ -298,10 +299,7 @@ class Learner:
         self = cls.__new__(cls)
         self._take_up(found)
         self._digests[path.resolve()] = digest
-        if found.stepper.counts_by_arm:
-            self._state, self._fault = None, _counts_by_arm(self.policy)
-        elif found.state is None:
-            self._state, self._fault = self._replayed()
+        self._state, self._fault = self._resumed()
         return self
 
     def __repr__(self) -> str:
@@ -310,12 +308,25 @@ class Learner:
             f"{self.spec.horizon:,} rounds, {len(self._outstanding):,} outstanding>"
         )
 
-    def _replayed(self) -> tuple[Any, str | None]:
-        """The state that follows from the history, or else None and the reason."""
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy gets a lock of its own."""
+        with self._lock:
+            return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    def _resumed(self) -> tuple[Any, str | None]:
+        """The state that follows from a loaded history, or else None and the reason."""
         try:
+            if self._stepper.counts_by_arm:
+                return None, _counts_by_arm(self.policy)
+            if self._state is not None:
+                return self._state, None
             state, n_forced = self._stepper.replay(self._stepper.start(), 0, self._rounds())
-        except ValueError as error:
-            return None, f"replaying the saved history failed: {error}"
+        except Exception as error:  # an edited policy can raise anything
+            cause = f"{type(error).__name__}: {error!s:.300}"
+            return None, f"replaying the saved history failed ({cause}). Mend the policy"
         if n_forced:
             return None, self._changed(f"{n_forced:,} of the {self._n_rounds:,} saved queries")
         return state, None
@@ -350,13 +361,13 @@ class Learner:
             raise ValueError(
                 f"absorb takes another Learner of the same problem, without features={differing}"
             )
-        rounds = history.rows(rounds, np.any(rounds.arms != rounds.arms[:, :1], axis=1))
+        rounds = history.unseen(rounds, self._rounds())
         if ours.fixed_arms:
-            return history.absorbed(rounds.arms, rounds.ranks, None), self._columns
-        order = (
-            columns.order_in(other._columns.names, "column") if columns and other._columns else ...
-        )
-        return history.absorbed(rounds.arms, rounds.ranks, rounds.features[:, :, order]), columns
+            return rounds._replace(features=None), self._columns
+        if columns and other._columns:
+            order = columns.order_in(other._columns.names, "column")
+            rounds = rounds._replace(features=rounds.features[:, :, order])
+        return rounds, columns
 
     def _advance(self, state: Any, rounds: Rounds) -> None:
         self._state, self._n_rounds = state, self._n_rounds + len(rounds.ids)

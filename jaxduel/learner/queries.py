@@ -118,8 +118,7 @@ class Outstanding:
         return self._rows[query.id]
 
     def add(self, t: int, arms: np.ndarray, fresh: Any) -> Query:
-        # Ids in a file of format version 1 are below 2³¹.
-        query_id = 2**31 + secrets.randbelow(history.ID_LIMIT - 2**31)
+        query_id = history.FIRST_ID + secrets.randbelow(history.ID_LIMIT - history.FIRST_ID)
         number, asked_in = np.array([[self.n_asks], [t]], np.int32)
         features = None if fresh is None else fresh[None]
         self._rows[query_id] = Asks(np.array([query_id]), number, asked_in, arms[None], features)
@@ -129,7 +128,7 @@ class Outstanding:
     def remove(self, query: Query) -> None:
         del self._rows[query.id]
 
-    def find(self, verb: str, given: Query | int | None) -> Query:
+    def find(self, verb: str, given: Query | int | str | None) -> Query:
         """The query that a user means to `verb`: the one given, or else the only one."""
         if given is None:
             if len(self) == 1:
@@ -138,6 +137,8 @@ class Outstanding:
                 raise ValueError(f"there is nothing to {verb}: no query is outstanding; ask first")
             raise ValueError(f"{len(self):,} queries are outstanding; say which, with query=")
         query_id = given.id if isinstance(given, Query) else given
+        if isinstance(query_id, str) and query_id.isdecimal():  # as a web form returns it
+            query_id = int(query_id)
         checks.check_integer("a query's id", query_id, at_least=0, at_most=history.ID_LIMIT - 1)
         if (query_id := int(query_id)) not in self._rows:
             raise ValueError(

@@ -117,8 +117,7 @@ def read(path: Path, policy: Policy | None) -> tuple[Saved, str]:
             has_features = spec.fixed_arms and spec.dim is not None
             features = arms.features(members["features"], spec.dim)[0] if has_features else None
             constants = {name: recipe.built(value) for name, value in header["constants"].items()}
-            stepper_of = (policy, spec, header["seed"], features, constants)
-        stepper = Stepper(*stepper_of)
+        stepper = Stepper(policy, spec, header["seed"], features, constants)
         state = _state(archive, header, stepper)
         saved = Saved(stepper, arms, columns, rounds, asks, header["n_asks"], state)
         return saved, ownership.digest_of(file)
@@ -232,8 +231,8 @@ def _state(archive: zipfile.ZipFile, header: dict[str, Any], stepper: Stepper) -
         content = read_array(archive, f"state.{number}", like.nbytes)
         return content.view(like.dtype).reshape(like.shape)
 
-    wanted, structure = jax.tree.flatten(stepper.start())
     try:
+        wanted, structure = jax.tree.flatten(stepper.start())
         leaves = [leaf(number, like) for number, like in enumerate(wanted)]
     except Exception:  # as in `_blaming`; the history can stand in for the state
         return None

@@ -1,15 +1,16 @@
 """A policy's methods as checked calls from the host. None changes the state that it is given."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.tree_util import keystr
 
-from jaxduel.config.settings import with_options
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec
-from jaxduel.core.pytree import options
+from jaxduel.core.pytree import Pytree, options
 from jaxduel.engine.fingerprint import program_digest
 from jaxduel.engine.sizing import tree_bytes
 from jaxduel.learner import history, programs
@@ -41,14 +42,25 @@ class Stepper:
         """`constants` are the values of options left at None; by default, today's defaults."""
         self.policy, self.spec, self.seed, self.features = policy, spec, seed, features
         self._name = type(policy).__name__
+        self._constants = constants
+        self._latest: _Selection | None = None  # spares most answers a second `select`
+
+    # Nothing above runs the policy's code, so that a history opens even if that code is broken.
+
+    @functools.cached_property
+    def constants(self) -> dict[str, Any]:
+        if self._constants is not None:
+            return self._constants
+        return constants_of(self.policy, lambda node: node.default_constants(self.spec))
+
+    @functools.cached_property
+    def _setup(self) -> programs.Setup:
+        played = _with_constants(self.policy, self.constants)
         # `init` is traced on the real hyper-parameters, so that it can refuse them.
-        shapes = jax.eval_shape(lambda: policy.init(jax.random.key(0), spec))
+        shapes = jax.eval_shape(lambda: played.init(jax.random.key(0), self.spec))
         what, remedy = f"{self._name}'s state", "choose a smaller horizon or problem"
         memory.check_fits(tree_bytes(shapes), memory.host_bytes(), what, "memory", remedy)
-        self.constants = _default_constants(policy, spec) if constants is None else constants
-        played = with_options(policy, self.constants) if self.constants else policy
-        self._setup = programs.setup(played, spec, seed, features)
-        self._latest: _Selection | None = None  # spares most answers a second `select`
+        return programs.setup(played, self.spec, self.seed, self.features)
 
     def start(self) -> Any:
         return programs.start(self._setup)
@@ -189,14 +201,33 @@ class Stepper:
             )
 
 
-def _default_constants(node: Policy | Model, spec: Spec) -> dict[str, Any]:
-    """Those of a policy and of all that it holds, by paths such as "model.ridge"."""
-    constants = dict(node.default_constants(spec))
+def constants_of(node: Pytree, own: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    """The `own` constants of a policy and of all that it holds, by paths such as "model.ridge"."""
+    constants = dict(own(node))
     for option, field in options(node).items():
-        if isinstance(part := getattr(node, field.name), Policy | Model):
-            inner = _default_constants(part, spec)
-            constants |= {f"{option}.{path}": value for path, value in inner.items()}
+        for path, part in jax.tree.leaves_with_path(getattr(node, field.name), _is_part):
+            for name, value in constants_of(part, own).items() if _is_part(part) else ():
+                constants[f"{option}{keystr(path)}.{name}"] = value
     return constants
+
+
+def _with_constants(node: Any, constants: dict[str, Any], prefix: str = "") -> Any:
+    """A copy that holds them. No constructor runs, since a user's may change what it is given."""
+    if not _is_part(node):
+        return node
+    node = copy.copy(node)
+    for option, field in options(node).items():
+
+        def filled(path: Any, part: Any, name: str = prefix + option) -> Any:
+            return _with_constants(part, constants, f"{name}{keystr(path)}.")
+
+        value = jax.tree.map_with_path(filled, getattr(node, field.name), is_leaf=_is_part)
+        vars(node)[field.name] = constants.get(prefix + option, value)
+    return node
+
+
+def _is_part(value: Any) -> bool:
+    return isinstance(value, Policy | Model)
 
 
 def _reads(function: Callable[..., Any], *args: Any) -> list[bool]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxduel.core.contract import Model, Policy, Spec
 from jaxduel.core.pytree import options
+from jaxduel.learner.stepper import constants_of
 
 
 def migrated(
@@ -27,13 +28,12 @@ def migrated(
     for table in ("rounds", "asks"):
         members = members | {f"{table}.numbers": members[f"{table}.ids"]}
     # Release 0.2 worked them out in a compiled program, and so rounded them as one does.
-    constants = jax.jit(partial(_constants, spec=spec))(policy)
+    constants = jax.jit(partial(constants_of, own=partial(_constants, spec=spec)))(policy)
     constants = jax.tree.map(lambda value: value.item(), constants)
     return header | {"columns": None, "constants": constants}, members
 
 
 def _constants(node: Policy | Model, spec: Spec) -> dict[str, Any]:
-    """Those of a policy and of all that it holds, by paths such as "model.n_inducing"."""
     given = {option: getattr(node, field.name) for option, field in options(node).items()}
     problem = {"K": spec.n_arms, "d": spec.dim or spec.n_arms, "T": int(spec.horizon), "spec": spec}
     shipped = {cls.__name__ for cls in type(node).__mro__ if cls.__module__.startswith("jaxduel.")}
@@ -44,9 +44,6 @@ def _constants(node: Policy | Model, spec: Spec) -> dict[str, Any]:
     constants = {option: value for option, value in constants.items() if value is not None}
     if "Dex3S" in shipped and "gamma" in constants:  # which excludes these two
         constants |= {"switches": None, "variation": None}
-    for option, part in given.items():
-        if isinstance(part, Policy | Model):
-            constants |= {f"{option}.{path}": v for path, v in _constants(part, spec).items()}
     return constants
 
 

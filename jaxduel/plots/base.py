@@ -73,7 +73,7 @@ class Plottable(abc.ABC):
         envs = [i for i, label in enumerate(labels) if env in (None, label)]
         panels = dict(zip(envs, given_or_new_panels(ax, len(envs)), strict=True))
         for i, panel in panels.items():
-            style.set_title(panel, labels[i])
+            style.set_title(panel, labels[i], [labels[k] for k in envs])
         return panels
 
     def _policy_entries(

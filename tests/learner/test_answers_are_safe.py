@@ -1,6 +1,8 @@
 """No answer is lost or misfiled: by another save, a thread, a restart, or a spelling."""
 
+import copy
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import jaxduel as jd
 from jaxduel.config import catalogue
@@ -51,6 +54,24 @@ def test_a_save_does_not_replace_another_learners_answers(path):
     second.save(path, overwrite=True)
     refused_to_save(first, path, "has changed since")
     assert jd.Learner.load(path).n_rounds == 1
+
+
+def test_answers_whose_save_was_refused_are_merged_and_none_counts_twice(path):
+    learner = learner_of(RUCB)
+    learner.absorb([("ash", "elm")] * 4)
+    play(learner, 6).save(path)
+    first, second = play(jd.Learner.load(path), 5), play(jd.Learner.load(path), 1)
+    assert (first.absorb(second), first.absorb(second), first.n_rounds) == (1, 0, 16)
+    assert first.history()[-1] == second.history()[-1]
+    first.save(path)
+    assert snapshot(jd.Learner.load(path)) == snapshot(first)
+
+
+def test_a_copy_goes_on_alone():
+    learner = play(learner_of(RUCB), 3)
+    for twin in (copy.deepcopy(learner), pickle.loads(pickle.dumps(learner))):
+        assert snapshot(twin) == snapshot(learner)
+        assert (play(twin, 2).n_rounds, learner.n_rounds) == (5, 3)
 
 
 def test_a_learner_keeps_track_of_each_of_its_files(path, monkeypatch):
@@ -190,7 +211,7 @@ def test_an_id_from_a_history_that_was_lost_is_refused(path):
     for given in (lost[-1], lost[-1].id):
         refused(restarted, "never asked it", lambda: restarted.tell(tie=True, query=given))  # noqa: B023
         refused(restarted, "never asked it", lambda: restarted.withdraw(given))  # noqa: B023
-    restarted.tell(tie=True, query=out_at_the_save.id)
+    restarted.tell(tie=True, query=str(out_at_the_save.id))
     assert restarted.history() == [(out_at_the_save.id, out_at_the_save.arms, (0, 0))]
 
 
@@ -203,6 +224,9 @@ SPELLINGS = {
     "dicts": SHUFFLED.to_dict("index"),
     "records": SHUFFLED.iloc[::-1].to_dict("records"),
     "series": dict(SHUFFLED.iterrows()),
+    "xarray": xr.DataArray(SHUFFLED),
+    "named tuples": list(SHUFFLED.iloc[::-1].itertuples(index=False)),
+    "structured": SHUFFLED.iloc[::-1].to_records(index=False),
     "array": FEATURES,
     "unnamed columns": pd.DataFrame(FEATURES),
 }
@@ -241,7 +265,7 @@ def test_another_learners_history_keeps_its_columns():
     log = [("elm", "ash"), ("007", "birch")]
     old.absorb(log, features=[SHUFFLED] * 2)
     for each in (new, direct):
-        each.absorb(log, features=[FRAME] * 2)
+        each.absorb(log[::-1], features=[FRAME] * 2)
     new.absorb(old)
     direct.absorb(log, features=[FRAME] * 2)
     assert snapshot(new) == snapshot(direct)

@@ -173,20 +173,46 @@ def test_one_that_cannot_absorb_opens_whole_and_names_the_ways_on(path):
     loaded.save(path)
     assert snapshot(jd.Learner.load(path, Forgetful())) == snapshot(learner)
     successor = learner_of(jd.policies.RUCB())
-    duels = [(None, *told[1:]) for told in learner.history() if len(set(told.arms)) == 2]
+    duels = [told for told in learner.history() if len(set(told.arms)) == 2]
     assert successor.absorb(loaded) == len(duels) > 10
     assert successor.history() == duels and successor.best() == "elm"
 
 
-def test_an_edit_that_gives_nan_still_opens_the_history(path):
-    def update(self, state, context, arms, feedback):
-        return state._replace(wins=state.wins * jnp.nan)
-
+@pytest.mark.parametrize(
+    ("method", "edited", "message"),
+    [
+        ("update", lambda self, state, *_: state._replace(wins=state.wins * jnp.nan), "NaN"),
+        ("init", lambda *_: 1 / 0, "ZeroDivisionError"),
+        ("select", lambda self, *_: self.misspelt, "AttributeError"),
+    ],
+)
+def test_a_broken_edit_still_opens_the_history(path, method, edited, message):
     learner = play(learner_of(Forgetful()), 3)
     learner.save(path)
-    loaded = jd.Learner.load(path, type("Forgetful", (Forgetful,), {"update": update})())
+    loaded = jd.Learner.load(path, type("Forgetful", (Forgetful,), {method: edited})())
     assert loaded.history() == learner.history()
-    refused(loaded, "NaN", loaded.best)
+    refused(loaded, message, loaded.best)
+    loaded.save(path)
+    assert snapshot(jd.Learner.load(path, Forgetful())) == snapshot(learner)
+
+
+def test_a_policy_that_lost_an_unused_option_goes_on(path):
+    earlier = type("Forgetful", (Forgetful,), {"__annotations__": {"unused": int}, "unused": 3})
+    learner = play(learner_of(earlier()), 3)
+    learner.save(path)
+    assert course(play(jd.Learner.load(path, Forgetful()), 3)) == course(play(learner, 3))
+
+
+def test_constants_reach_policies_in_a_tuple_and_run_no_constructor_again():
+    class Team(Forgetful):
+        parts: tuple = ()
+
+        def __post_init__(self):
+            vars(self)["gain"] = 2 * self.gain
+
+    played = learner_of(Team(parts=(jd.policies.MaxInP(), jd.policies.SAVAGE())))._stepper
+    assert played.constants == {"parts[0].explore_rounds": 5, "parts[1].delta": 1 / 200}
+    assert (played._setup.policy.gain, played._setup.policy.parts[0].explore_rounds) == (2, 5)
 
 
 def test_a_change_of_default_leaves_a_saved_learner_alone(path, monkeypatch):
