@@ -42,6 +42,8 @@ def draw(charts: Sequence[Chart], *, logx: bool, logy: bool) -> Figure:
             look, curve = style.line_style(policies.index(name)), (mean, mean - sd, mean + sd)
             if chart.is_swept:
                 lines[name] = draw_points(ax, chart.x, curve, look)
+                # Caps show where bars end, as those of several policies often overlap.
+                ax.scatter([chart.x] * 2, curve[1:], 20, look["color"], marker="_", linewidths=1)
             else:
                 alpha = style.band_alpha(len(chart.curves))
                 lines[name] = draw_curve(ax, chart.x, curve, look, alpha)
