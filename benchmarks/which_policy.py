@@ -97,7 +97,8 @@ def _column(problem: Problem, horizon: int) -> dict[str, tuple[str, str]]:
     for text, row in summary.iterrows():
         case = Case(problem.env, policies[text], horizon, _ONE_TILE)
         micros = 1e6 * simulation_seconds(case, _ONE_TILE) / (_ONE_TILE * horizon)
-        regret = f"{row['mean']:,.0f} ± {row['ci_high'] - row['mean']:,.0f}"
+        students = min(row["mean"] - row["ci_low"], row["ci_high"] - row["mean"])
+        regret = f"{row['mean']:,.0f} ± {students:,.0f}"
         bold = "**" if text == summary["mean"].idxmin() else ""
         cells[text] = f"{bold}{regret}{bold}", f"{float(f'{micros:.2g}'):g}"
     return cells

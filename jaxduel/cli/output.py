@@ -63,7 +63,8 @@ def present(
 
     With `is_sweep`, the JSON counts the missing runs, and stdout never names the files written.
     """
-    tables = [] if in_json else [_as_text(results, with_identification) for results in files]
+    with keywords_as_flags():
+        tables = [] if in_json else [_as_text(results, with_identification) for results in files]
     # Only the printed table gives this warning, which the JSON and the figure would repeat.
     warnings.filterwarnings("ignore", "identification is undefined", RuntimeWarning)
     try:
@@ -90,12 +91,12 @@ def tell_lost_runs(everything: Collection[Results], prefix: str = "") -> None:
 
 def _as_text(results: Results, with_identification: bool) -> str:
     """How any data became an environment, and then the tables."""
-    table = display.summary_text(results.summary().rename(index=printable))
+    table = display.summary_text(results.summary())
     parts = [*map(_origin_text, _origins(results))]
     parts += [f"Regret after {_horizon(results):,} rounds", table]
     if with_identification:
         heading = "Share of runs that end on a true winner, and comparisons until it stays at 95%"
-        identification = results.identification().rename(index=printable)
+        identification = results.identification()
         parts += [heading, display.identification_text(identification)]
     return "\n\n".join(parts) + "\n"
 

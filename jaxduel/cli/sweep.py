@@ -18,7 +18,7 @@ from jaxduel.results.results import Results
 from jaxduel.simulation import checked_plan, described, simulate
 from jaxduel.store import files, manifest
 from jaxduel.store.resume import DifferentExperiment
-from jaxduel.studies import figure, panels, study
+from jaxduel.studies import panels, study
 from jaxduel.studies import report as verdicts
 
 
@@ -129,7 +129,7 @@ def reproduce(args: argparse.Namespace) -> int:
             output.tell_lost_runs(by_horizon.values(), f"{each.name}: ")
         _add_verdicts(shared, as_json, verdicts.as_markdown(outcomes))
         for each, runs, drawn in zip(studies, regrets, figures, strict=True):
-            output.save_drawing(partial(figure.draw, each, runs), drawn)
+            output.save_drawing(partial(verdicts.draw, each, runs), drawn)
     notes = sys.stderr if args.json else sys.stdout
     say(printable(f"Wrote figures and verdicts to {args.out}"), notes)
     return 1 if any(outcome.n_failed for outcome in outcomes) else 0

@@ -1,5 +1,13 @@
 """Every figure. It needs no JAX.
 
-`Results` inherits its `plot` methods from `curves`, `grids` and `timeline`. So that loading results
-stays quick, those modules and what they import use matplotlib only inside their functions.
+So that loading results stays quick, the modules below and what they import use matplotlib only
+inside their functions.
 """
+
+from jaxduel.plots.curves import CurvePlots
+from jaxduel.plots.grids import GridPlots
+from jaxduel.plots.timeline import TimelinePlot
+
+
+class Plots(CurvePlots, GridPlots, TimelinePlot):
+    """The `plot` methods that `Results` inherits."""

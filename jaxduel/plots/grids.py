@@ -96,7 +96,7 @@ class GridPlots(Plottable):
             if logy:
                 style.set_log_scale(panel, "y")
             style.set_axis_labels(panel, name, "Final regret")
-            style.set_title(panel, title)
+            style.set_title(panel, title, list(env_families))
 
         failed = self._failed.values[list(itertools.chain(*env_families.values()))]
         labels = [self._with_failures(label, failed[:, members]) for label, members in series]

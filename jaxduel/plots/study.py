@@ -49,6 +49,7 @@ def draw(charts: Sequence[Chart], *, logx: bool, logy: bool) -> Figure:
                 lines[name] = draw_curve(ax, chart.x, curve, look, alpha)
             ends = chart.x if chart.is_swept else chart.x[-1:]
             mark_failures(ax, ends[failed.any(axis=0)], look["color"])
+        style.set_title(ax, chart.title, [each.title for each in charts])
         _label_axes(ax, chart, logx, logy)
 
     def label(name: str) -> str:
@@ -61,7 +62,6 @@ def draw(charts: Sequence[Chart], *, logx: bool, logy: bool) -> Figure:
 
 
 def _label_axes(ax: Axes, chart: Chart, logx: bool, logy: bool) -> None:
-    style.set_title(ax, chart.title)
     y_label = "Final regret" if chart.is_swept else "Cumulative regret"
     style.set_axis_labels(ax, chart.x_label, y_label)
     if logx:

@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxduel.plots.curves import CurvePlots
-from jaxduel.plots.grids import GridPlots
-from jaxduel.plots.timeline import TimelinePlot
+from jaxduel.plots import Plots
 from jaxduel.results import display, markup, statistics, tables
 from jaxduel.store import folder
 from jaxduel.store.manifest import Manifest
@@ -23,7 +21,7 @@ from jaxduel.store.tiles import Failure
 _FAILED = [Failure.NON_FINITE, Failure.ARM_OUT_OF_RANGE]
 
 
-class Results(CurvePlots, GridPlots, TimelinePlot):
+class Results(Plots):
     """The regret of every run at every checkpoint, with its tables and plots.
 
     `simulate` and `load` make it. It needs no JAX, and imports matplotlib only to draw. Printed,

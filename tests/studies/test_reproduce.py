@@ -9,7 +9,7 @@ import pytest
 import jaxduel as jd
 from jaxduel.cli import compute, output
 from jaxduel.cli.main import main
-from jaxduel.studies import figure, panels, report, study
+from jaxduel.studies import panels, report, study
 
 BELOW = 'check = "below", policies = "A", others = "B"'
 ABOVE = 'check = "below", policies = "B", others = "A"'
@@ -111,7 +111,7 @@ def test_failed_runs_are_counted_and_labels_stay_text(write_study):
     assert "FAILS: So" in report.as_text([outcome])
     assert r"| \_a \| \$\\b\$ \<i\> | B |" in report.as_markdown([outcome])
     assert json.loads(report.as_json([outcome]))["studies"][0]["results"][0]["mean"] is None
-    drawing = figure.draw(loaded, regrets)
+    drawing = report.draw(loaded, regrets)
     drawing.canvas.draw()
     labels = [f"{label} (9 of 18 runs failed)", "B", "Failed runs, so no mean"]
     assert [text.get_text() for text in drawing.legends[0].texts] == labels
