@@ -24,9 +24,14 @@ def pytest_configure(config):
     XLA reads the flag once in a process. So `make test` runs the tests marked `optimised` on their
     own, and those compile exactly as a user's programs do.
     """
+    flags = ["--xla_cpu_parallel_codegen_split_count=1"]  # each core already has a worker
     if jax.__version__.startswith("0.10.") and config.option.markexpr != "optimised":
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {flags}"
+        flags.append("--xla_cpu_use_fusion_emitters=false")
+    os.environ["XLA_FLAGS"] = " ".join([*flags, os.environ.get("XLA_FLAGS", "")])
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Otherwise pytest scans all of JAX's caches five times on its way out.
 
 
 @pytest.fixture(scope="session")

@@ -24,12 +24,23 @@ REFERENCE = {
 }
 
 
-@pytest.mark.parametrize("name", POLICIES)
-def test_agrees_with_the_reference_regrets(name):
+def simulated(env, policy, horizon, n_seeds):
+    return jd.simulate(env, policy, horizon=horizon, n_seeds=n_seeds).regret.values[0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "play"),
+    [
+        # One policy goes through the engine, compiled as a user's programs are.
+        pytest.param("MaxInP", simulated, marks=pytest.mark.optimised),
+        *((name, regrets) for name in POLICIES if name != "MaxInP"),
+    ],
+)
+def test_agrees_with_the_reference_regrets(name, play):
     for (fixed_arms, norm), row in REFERENCE.items():
         if expected := dict(zip(POLICIES, row, strict=False)).get(name):
             env = jd.envs.Linear(theta_norm=norm, fixed_arms=fixed_arms)
-            ours = regrets(env, POLICIES[name], horizon=1500, n_seeds=64)[:, -1]
+            ours = play(env, POLICIES[name], horizon=1500, n_seeds=64)[:, -1]
             assert_agrees(ours, *expected, n_reference_runs=32)
 
 
