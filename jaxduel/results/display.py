@@ -79,7 +79,8 @@ def _blocks(table: pd.DataFrame, format_for: Callable[[pd.DataFrame], str]) -> s
     blocks = []
     for env, rows in table.groupby(level="env", sort=False):
         block = rows.droplevel("env").rename_axis(index=None, columns="policy")
-        text = block.rename(index=printable).to_string(float_format=format_for(rows).format)
+        with pd.option_context("display.unicode.east_asian_width", True):
+            text = block.rename(index=printable).to_string(float_format=format_for(rows).format)
         blocks.append(f"{printable(env)}\n{text}")
     return "\n\n".join(blocks)
 

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from jaxduel.core.messages import text_width
 from jaxduel.results import display
 from jaxduel.store.tiles import Failure
 
@@ -45,6 +46,12 @@ def test_control_characters_never_reach_a_terminal_or_a_file(make_results):
     texts += [display.identification_text(results.identification())]
     for text in [*texts, results.to_csv(), results.to_markdown(), results.to_latex()]:
         assert "\x1b" not in text and "x1b" in text
+
+
+def test_columns_line_up_beside_wide_characters(make_results):
+    results = make_results([[[1, 2], [3, 4]]], ["hard"], ["通义千问", "η-greedy"])
+    _, *lines = display.summary_text(results.summary()).splitlines()
+    assert len(lines) == 3 and len(set(map(text_width, lines))) == 1
 
 
 def test_repr_shows_sizes_and_the_table(make_results):
