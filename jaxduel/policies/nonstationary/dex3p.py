@@ -6,13 +6,12 @@ from typing import Any
 
 import jax
 
-from jaxduel.core.contract import Context, Feedback, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec
 from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,
     Exp3State,
-    ExponentialWeights,
     check_rate,
     rewards_of_sides,
 )
@@ -51,11 +50,6 @@ class Dex3P(Exp3Policy):
     def default_constants(self, spec: Spec) -> dict[str, Any]:
         rate = math.sqrt(math.log(spec.n_arms) / spec.n_arms / spec.horizon)
         return where_none(self, eta=0.95 * rate, gamma=min(1, 1.05 * spec.n_arms * rate), beta=rate)
-
-    def init(self, key: jax.Array, spec: Spec) -> Exp3State:
-        require_duels(self, spec)
-        [gamma] = option_values(self, spec, "gamma")
-        return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def update(
         self, state: Exp3State, context: Context, arms: jax.Array, feedback: Feedback

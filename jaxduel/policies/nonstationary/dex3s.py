@@ -8,13 +8,12 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks
-from jaxduel.core.contract import Context, Feedback, Spec, require_duels
+from jaxduel.core.contract import Context, Feedback, Spec
 from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,
     Exp3State,
-    ExponentialWeights,
     check_rate,
     rewards_of_sides,
 )
@@ -74,11 +73,6 @@ class Dex3S(Exp3Policy):
             gamma = _default_gamma(spec, self.switches, self.variation)
             constants |= {"gamma": gamma, "switches": None, "variation": None}
         return constants
-
-    def init(self, key: jax.Array, spec: Spec) -> Exp3State:
-        require_duels(self, spec)
-        [gamma] = option_values(self, spec, "gamma")
-        return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def update(
         self, state: Exp3State, context: Context, arms: jax.Array, feedback: Feedback

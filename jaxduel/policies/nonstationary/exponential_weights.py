@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxduel.core import checks, random
-from jaxduel.core.contract import Context, Feedback, Policy, Spec
+from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
 from jaxduel.core.kernels import computed_once
 
 MIN_GAMMA = 1e-6  # an importance weight divides by γ/K
+from jaxduel.policies.defaults import option_values
 
 
 class ExponentialWeights(NamedTuple):
@@ -51,6 +52,12 @@ class Exp3State(NamedTuple):
 
 class Exp3Policy(Policy):
     """Draws its duels from the `weights` of its state. A subclass says how they change."""
+
+    def init(self, key: jax.Array, spec: Spec) -> Any:
+        """By default there is a learner for each side of the duel."""
+        require_duels(self, spec)
+        [gamma] = option_values(self, spec, "gamma")
+        return Exp3State(spec, ExponentialWeights.equal((2, spec.n_arms), gamma))
 
     def select(self, key: jax.Array, state: Any, context: Context) -> tuple[Any, jax.Array]:
         # The two arms are independent: one from each of two learners, or both from one.
