@@ -96,8 +96,7 @@ def _as_text(results: Results, with_identification: bool) -> str:
     parts += [f"Regret after {_horizon(results):,} rounds", table]
     if with_identification:
         heading = "Share of runs that end on a true winner, and comparisons until it stays at 95%"
-        identification = results.identification()
-        parts += [heading, display.identification_text(identification)]
+        parts += [heading, display.identification_text(results.identification())]
     return "\n\n".join(parts) + "\n"
 
 

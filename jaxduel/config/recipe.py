@@ -16,6 +16,7 @@ import numpy as np
 from jaxduel.config import catalogue
 from jaxduel.config.labels import option_text
 from jaxduel.config.settings import grid_values
+from jaxduel.core.checks import as_numpy, is_key
 from jaxduel.core.contract import Model, Policy
 from jaxduel.core.pytree import Pytree, options
 from jaxduel.engine.fingerprint import array_digest
@@ -56,7 +57,7 @@ def _plain(value: Any) -> Any:
         options = {option: _plain(getattr(value, name)) for option, name in fields.items()}
         return {"class": type(value).__name__, **options}
     if isinstance(value, np.ndarray | np.generic | jax.Array):
-        if value.shape == () and not jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        if value.shape == () and not is_key(value):
             return _plain(value.item())
         return {"shape": [*value.shape], "dtype": str(value.dtype), "sha256": array_digest(value)}
     if isinstance(value, float) and not math.isfinite(value):
@@ -86,8 +87,7 @@ def recipe_of(value: Any) -> Any:
         given = {option: recipe_of(getattr(value, field.name)) for option, field in fields}
         return {"class": name, "shipped": _shipped().get(name) is type(value), "options": given}
     if isinstance(value, np.ndarray | np.generic | jax.Array):
-        if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
-            value = jax.random.key_data(value)  # type: ignore[arg-type]
+        value = as_numpy(value)
         items = recipe_of(value.tolist())
         return {"array": items} if value.shape else items
     if isinstance(value, float) and not math.isfinite(value):

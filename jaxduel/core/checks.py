@@ -22,6 +22,15 @@ def is_traceable(leaf: Any) -> bool:
     return isinstance(leaf, int | float | np.number | np.bool_ | np.ndarray | jax.Array)
 
 
+def is_key(value: Any) -> bool:
+    return jax.dtypes.issubdtype(getattr(value, "dtype", float), jax.dtypes.prng_key)
+
+
+def as_numpy(array: Any) -> np.ndarray:
+    """The array on the host. NumPy cannot hold a key, so that becomes its data."""
+    return np.asarray(jax.random.key_data(array) if is_key(array) else array)
+
+
 def check_flag(name: str, value: Any) -> None:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be true or false, got {value!r}")

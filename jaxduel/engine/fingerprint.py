@@ -17,6 +17,7 @@ import jaxlib
 import numpy as np
 from jax.extend import core
 
+from jaxduel.core.checks import as_numpy
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.engine import sizing, tile
 from jaxduel.engine.round import (
@@ -100,9 +101,7 @@ def program_digest(function: Callable[..., Any], *args: Any) -> str:
 
 
 def array_digest(array: Any) -> str:
-    if jax.dtypes.issubdtype(getattr(array, "dtype", float), jax.dtypes.prng_key):
-        array = jax.random.key_data(array)
-    array = np.asarray(array)
+    array = as_numpy(array)
     content = hashlib.sha256(f"{_text(array.dtype)}{array.shape}".encode())
     content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return content.hexdigest()

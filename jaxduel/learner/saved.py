@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from jaxduel.config import recipe
-from jaxduel.core.checks import check_integer, check_seed
+from jaxduel.core.checks import as_numpy, check_integer, check_seed, is_key
 from jaxduel.core.contract import Policy, Spec
 from jaxduel.engine import fingerprint
 from jaxduel.learner import history, version1
@@ -225,7 +225,7 @@ def _state(archive: zipfile.ZipFile, header: dict[str, Any], stepper: Stepper) -
         return None
 
     def leaf(number: int, like: jax.Array) -> Any:
-        if _is_key(like):
+        if is_key(like):
             data = leaf(number, jax.random.key_data(like))
             return jax.random.wrap_key_data(data, impl=jax.random.key_impl(like))
         content = read_array(archive, f"state.{number}", like.nbytes)
@@ -241,9 +241,4 @@ def _state(archive: zipfile.ZipFile, header: dict[str, Any], stepper: Stepper) -
 
 def _as_bytes(leaf: jax.Array) -> np.ndarray:
     """Bytes, since `.npy` has no name for a key or a bfloat16."""
-    array = np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
-    return np.frombuffer(array.tobytes(), np.uint8)
-
-
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return np.frombuffer(as_numpy(leaf).tobytes(), np.uint8)

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxduel.core.checks import is_traceable
+from jaxduel.core.checks import as_numpy, is_traceable
 from jaxduel.core.contract import Spec
 from jaxduel.core.pytree import Pytree
 
@@ -177,15 +177,8 @@ def _program(function: Callable[..., Any], *args: Any) -> tuple[Any, Any]:
     # A new lambda, or JAX would hand back the last trace.
     jaxpr, shapes = jax.make_jaxpr(lambda *args: function(*args), return_shape=True)(*args)
     text = re.sub(r"0x[0-9a-f]+", "", str(jaxpr))
-    constants = [
-        np.asarray(jax.random.key_data(value) if _is_key(value) else value).tobytes()
-        for value in jaxpr.consts
-    ]
+    constants = [as_numpy(value).tobytes() for value in jaxpr.consts]
     return (text, constants), shapes
-
-
-def _is_key(value: Any) -> bool:
-    return jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def _kind(value: Any) -> str:
