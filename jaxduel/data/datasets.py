@@ -1,7 +1,7 @@
 """What `read` returns: comparisons between named arms, a matrix, or documents by query."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -27,10 +27,12 @@ class ComparisonData(PairwiseData):
         names: The names of the K arms.
         first: `int32[N]`, each row's first arm, as an index into `names`.
         second: `int32[N]`, the arm that it met. In a log, that may be the same arm.
-        score: `[N]`, 1 where the first arm won, ½ for a tie, and 0 where it lost.
-        count: `[N]`, how often the row happened.
+        score: `[N]`, the first arm's share of the win: 1 where it won, ½ for a tie, 0 where it
+            lost, or any fraction between, for a preference that is a probability.
+        count: `[N]`, how often the row happened, or its weight, which need not be whole.
         dates: `datetime64[N]`, or `None` if the data has no dates.
         n_voters: The number of voters, or `None` unless the data is ballots.
+        left_out: How many rows of the source were not used, by reason.
     """
 
     kind: str
@@ -42,6 +44,7 @@ class ComparisonData(PairwiseData):
     count: np.ndarray
     dates: np.ndarray | None = None
     n_voters: int | None = None
+    left_out: dict[str, int] = field(default_factory=dict, kw_only=True)
 
     @property
     def wins(self) -> np.ndarray:
@@ -96,8 +99,9 @@ class ComparisonData(PairwiseData):
         }
 
 
-def _total(counts: np.ndarray) -> int:
-    return int(counts.sum(dtype=float))  # int64 could overflow
+def _total(counts: np.ndarray) -> int | float:
+    total = float(counts.sum(dtype=float))  # int64 could overflow
+    return int(total) if total.is_integer() else total
 
 
 @dataclass(frozen=True, eq=False)
