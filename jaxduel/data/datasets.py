@@ -12,6 +12,7 @@ from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.conversion import require_winner
 from jaxduel.data.inspection import Inspection, query_facts
 from jaxduel.data.pairwise import PairwiseData
+from jaxduel.data.rankings import Rankings
 from jaxduel.data.tally import Tally, split_dates
 from jaxduel.envs.matrix import Matrix
 from jaxduel.envs.queries import Queries
@@ -45,6 +46,7 @@ class ComparisonData(PairwiseData):
     dates: np.ndarray | None = None
     n_voters: int | None = None
     left_out: dict[str, int] = field(default_factory=dict, kw_only=True)
+    _rankings: Rankings | None = field(default=None, kw_only=True)  # of ballots
 
     @property
     def wins(self) -> np.ndarray:

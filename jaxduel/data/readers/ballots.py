@@ -1,5 +1,6 @@
 """PrefLib's ranked ballots, as the number of voters on each side of each pair."""
 
+import dataclasses
 import itertools
 import os
 import re
@@ -10,6 +11,7 @@ import numpy as np
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.messages import printable
 from jaxduel.data.datasets import ComparisonData
+from jaxduel.data.rankings import Rankings
 from jaxduel.data.readers.matrix_values import from_win_table
 from jaxduel.data.readers.text import (
     MAX_CELL,
@@ -58,9 +60,10 @@ def read_ballots(source: str, text: str, options: ReadOptions) -> ComparisonData
         line = next(b for b in ballots if unknown & set(_alternatives(b)))
         key = min(unknown & set(_alternatives(line)))
         raise ValueError(f"{place(source, line.number)}: the header has no alternative {key}")
-    wins, ties = _tally(instance, places, options.unranked)
+    rankings = _rankings(instance, places, options)
     names = [instance.alternatives_name[key] for key in places]
-    return from_win_table("ballots", source, names, wins, ties, instance.num_voters)
+    data = from_win_table("ballots", source, names, *rankings.votes(), instance.num_voters)
+    return dataclasses.replace(data, _rankings=rankings)
 
 
 def _alternatives(ballot: Line) -> list[int]:
@@ -128,17 +131,18 @@ def _not_a(source: str, line: Line, expected: str) -> ValueError:
     return ValueError(f"{place(source, line.number)}: {quoted(line.text)} is not a {expected}")
 
 
-def _tally(instance: Any, places: dict[int, int], unranked: str) -> tuple[np.ndarray, np.ndarray]:
-    """`[K, K]` voters who prefer the row to the column, and who rank them level."""
-    wins = np.zeros((len(places),) * 2, np.int64)
-    both = np.zeros_like(wins)  # voters who rank both
-    for order, n_voters in instance.multiplicity.items():
-        # Backwards, so an alternative that is listed twice keeps its higher place.
-        rank_of = {places[key]: rank for rank, tied in [*enumerate(order)][::-1] for key in tied}
-        arms, ranks = np.array(list(rank_of), int), np.array(list(rank_of.values()))
-        wins[arms[:, None], arms] += n_voters * (ranks[:, None] < ranks)
-        both[arms[:, None], arms] += n_voters
-    if unranked == "ignore":
-        return wins, both - wins - wins.T
-    wins += np.diag(both)[:, None] - both
-    return wins, instance.num_voters - wins - wins.T
+def _rankings(instance: Any, places: dict[int, int], options: ReadOptions) -> Rankings:
+    # Backwards, so an alternative that is listed twice keeps its higher place.
+    ballots = [
+        {places[key]: rank for rank, tied in [*enumerate(order)][::-1] for key in tied}
+        for order in instance.multiplicity
+    ]
+    return Rankings(
+        n_arms=len(places),
+        arms=np.array([arm for ballot in ballots for arm in ballot], np.int32),
+        ranks=np.array([rank for ballot in ballots for rank in ballot.values()], np.int32),
+        lengths=np.array(list(map(len, ballots))),
+        n_voters=np.array(list(instance.multiplicity.values()), np.int64),
+        unranked=options.unranked,
+        ties=options.ties,
+    )

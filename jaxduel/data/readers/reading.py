@@ -90,7 +90,7 @@ def read(
     check_date_format(date_format)
     meanings = checked_outcomes(outcomes or {})
     options = ReadOptions(
-        format, encoding, unranked, columns or {}, meanings, date_format, match_case
+        format, encoding, unranked, columns or {}, meanings, date_format, match_case, ties
     )
     if isinstance(path, str | os.PathLike):
         try:

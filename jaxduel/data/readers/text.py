@@ -45,6 +45,7 @@ class ReadOptions(NamedTuple):
     outcomes: dict[str, str]
     date_format: str | None
     match_case: bool
+    ties: str = "half"
 
 
 class Line(NamedTuple):

@@ -44,6 +44,13 @@ def test_every_saving_gives_the_same_ballots(read_text, text):
     assert wins(data).tolist() == [[0, 2, 2, 0], [0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0]]
 
 
+def test_ballots_keep_their_voters_and_their_rules(read_text):
+    rankings = read_text(NEW, unranked="ignore", ties="drop")._rankings
+    cast = [(dict(zip(arms, ranks, strict=True)), n) for arms, ranks, n in rankings.ballots()]
+    assert cast == [({0: 0, 1: 1, 2: 1}, 2), ({3: 0, 0: 1}, 1)]
+    assert (rankings.unranked, rankings.ties) == ("ignore", "drop")
+
+
 def test_the_old_format_is_known_by_its_suffix(tmp_path):
     (tmp_path / "votes.TOI").write_text(OLD, "utf-8")
     assert jd.data.read(tmp_path / "votes.TOI").names == NAMES
