@@ -27,7 +27,7 @@ MAY_IMPORT = {
     "simulation": {"core", "store", "results", "engine", "config"},
     "search": {"core", "store", "results", "config", "simulation"},
     "learner": {"core", "store", "engine", "data", "config"},
-    "studies": {"core", "store", "plots", "results", "engine", "config", "simulation"},
+    "studies": {"core", "store", "plots", "results", "envs", "engine", "config", "simulation"},
 }
 MAY_IMPORT["cli"] = {*MAY_IMPORT, "jaxduel"}
 MAY_IMPORT["__init__"] = set(MAY_IMPORT) - {"cli"}

@@ -46,7 +46,8 @@ A sweep file:
   grid = { eta = [1, 2, 4], model.ridge = [0.1, 1] }"""
 _REPRODUCE = """\
 Runs a paper's experiments, draws them, and gives each of its claims a computed verdict:
-holds, fails, or too close to call. Runs are kept in --out, so the same command resumes."""
+holds, fails, depends on the reading of the paper, or too close to call. Runs are kept in
+--out, so the same command resumes."""
 _STUDY_EXAMPLES = """\
 STUDY is a paper, one of its figures, or a TOML file of your own:
   jaxduel reproduce saha2021

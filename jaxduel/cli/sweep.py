@@ -25,7 +25,7 @@ from jaxduel.studies import report as verdicts
 def execute(args: argparse.Namespace) -> int:
     with compute.simulating():
         sweep = read_sweep(args.file)
-        check({args.out: sweep})
+        check({args.out: sweep}, args.out)
         planned = {horizon: _files(sweep.at(horizon), horizon, args) for horizon in sweep.horizons}
         (by_horizon,) = run({args.out: sweep}, args.dask, args.shard)
     written = {results: planned[horizon] for horizon, results in by_horizon.items()}
@@ -42,7 +42,7 @@ def _files(sweep: Sweep, horizon: int, args: argparse.Namespace) -> output.Files
     return output.NO_FILES if args.shard else planned
 
 
-def check(sweeps: Mapping[Path, Sweep]) -> None:
+def check(sweeps: Mapping[Path, Sweep], out: Path) -> None:
     """Refuses, before any of them runs, a sweep that its folder or its horizons do not suit."""
     for top, sweep in sweeps.items():
         if any((folder != top) != sweep.lists_horizons for folder in report.stored_folders(top)):
@@ -50,7 +50,7 @@ def check(sweeps: Mapping[Path, Sweep]) -> None:
             with _explained(top):
                 raise DifferentExperiment(top, f"its horizon was {was}")
         if sweep.lists_horizons or len(sweeps) > 1:  # A single call of `simulate` checks itself.
-            _check(sweep, top, is_named=len(sweeps) > 1)
+            _check(sweep, top, f"{top.relative_to(out)}: " * (len(sweeps) > 1))
 
 
 def run(
@@ -74,7 +74,7 @@ def _folder(sweep: Sweep, top: Path, horizon: int) -> Path:
     return top / report.HORIZON_FOLDER.format(horizon) if sweep.lists_horizons else top
 
 
-def _check(sweep: Sweep, top: Path, *, is_named: bool) -> None:
+def _check(sweep: Sweep, top: Path, name: str) -> None:
     """The file must suit every horizon, stored or asked for, since they are one experiment."""
     stored = []
     # Where options move with the horizon, the file has none for a horizon that it does not list.
@@ -83,7 +83,7 @@ def _check(sweep: Sweep, top: Path, *, is_named: bool) -> None:
     for horizon in dict.fromkeys(stored + sweep.horizons):
         played, folder = sweep.at(horizon), _folder(sweep, top, horizon)
         which = "horizon" if horizon in sweep.horizons else "the stored horizon"
-        where = f"{top.name}: " * is_named + f"at {which} {horizon:,}, " * sweep.lists_horizons
+        where = name + f"at {which} {horizon:,}, " * sweep.lists_horizons
         with _explained(top, where):
             checked_plan(played.envs, played.policies, folder, horizon, **sweep.options)
 
@@ -105,7 +105,16 @@ def reproduce(args: argparse.Namespace) -> int:
         checks.check_integer("--seeds", args.seeds, at_least=2, at_most=checks.MAX_SEEDS)
     with compute.simulating():
         studies = [study.load(path, n_seeds=args.seeds) for path in study.find(args.studies)]
-        sweeps = {args.out / each.name: each.sweep for each in studies}
+        folders = [
+            {reading.name: args.out / each.name / reading.folder for reading in each.readings}
+            for each in studies
+        ]
+        sweeps = {
+            by_reading[reading.name]: reading.sweep
+            for each, by_reading in zip(studies, folders, strict=True)
+            for reading in each.readings
+            if reading.sweep
+        }
         inputs = [path for sweep in sweeps.values() for path in sweep.inputs]
         inputs += [folder / manifest.NAME for folder in sweeps]
 
@@ -116,17 +125,18 @@ def reproduce(args: argparse.Namespace) -> int:
 
         figures = [files_of(each.name, f"{each.name}.png", f"{each.name}.pdf") for each in studies]
         shared = files_of(None, "verdicts.json", "verdicts.md")
-        check(sweeps)
-        results = run(sweeps, args.dask)
+        check(sweeps, args.out)
+        played = dict(zip(sweeps, run(sweeps, args.dask), strict=True))
 
+    results = [{name: played.get(path, {}) for name, path in each.items()} for each in folders]
     regrets = list(map(panels.regrets_of, (each.panels for each in studies), results))
     outcomes = list(map(verdicts.assess, studies, regrets))
     as_json = verdicts.as_json(outcomes)
     try:
         say(as_json if args.json else verdicts.as_text(outcomes))
     finally:  # write the files even if stdout has been closed
-        for each, by_horizon in zip(studies, results, strict=True):
-            output.tell_lost_runs(by_horizon.values(), f"{each.name}: ")
+        for folder, by_horizon in played.items():
+            output.tell_lost_runs(by_horizon.values(), f"{folder.relative_to(args.out)}: ")
         _add_verdicts(shared, as_json, verdicts.as_markdown(outcomes))
         for each, runs, drawn in zip(studies, regrets, figures, strict=True):
             output.save_drawing(partial(verdicts.draw, each, runs), drawn)

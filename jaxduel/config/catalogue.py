@@ -134,7 +134,7 @@ def _imported(kind: type, path: str) -> type:
         module = importlib.import_module(module_name)
     except Exception as error:  # a user's module can raise anything
         raise ValueError(f"cannot import {path}: {type(error).__name__}: {error}") from error
-    if _is_subclass(getattr(module, name, None), kind):
+    if _is_subclass(_made_by(getattr(module, name, None)), kind):
         return getattr(module, name)
     classes = [known for known in dir(module) if _is_subclass(getattr(module, known), kind)]
     nearest = difflib.get_close_matches(name, classes, n=1, cutoff=0)

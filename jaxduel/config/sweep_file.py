@@ -23,7 +23,7 @@ Table = dict[str, Any]
 _NOUNS = {str: "text in quotes", dict: "a table", list: "a list", bool: "true or false"}
 _REQUIRED = ("horizon", "n_seeds", "envs", "policies")
 _SIMULATE_KEYS = ("n_seeds", "seed", "checkpoints", "record", "tile_size")
-_STUDY_KEYS = ("title", "x", "x_symbol", "x_label", "logx", "logy", "claims")
+_STUDY_KEYS = ("title", "x", "x_symbol", "x_label", "logx", "logy", "readings", "claims")
 _LOG_LAYOUT: tuple[str, ...] = ("columns", "outcomes")
 # The keys of release 0.2's studies, and what replaces each.
 _REMOVED = {
@@ -65,7 +65,7 @@ class Sweep(NamedTuple):
     lists_horizons: bool  # even a list of one is stored as a folder for each horizon
     together: list[str]
     options: Table  # the other arguments of `simulate`
-    study: Table  # the keys that only a study reads
+    file: Table  # as written, with the keys that only a study reads
     inputs: list[Path]  # the file itself, and its data files
 
     @property
@@ -92,7 +92,7 @@ def read_sweep(path: Path) -> Sweep:
     with inside(path):
         file = read_toml(path)
         try:
-            return _sweep(file, path)
+            return built_sweep(file, path)
         except (ValueError, TypeError):
             _refuse_removed_grammar(file)
             raise
@@ -110,7 +110,8 @@ def _refuse_removed_grammar(file: Table) -> None:
         )
 
 
-def _sweep(file: Table, path: Path) -> Sweep:
+def built_sweep(file: Table, path: Path) -> Sweep:
+    """The sweep of a file that has been parsed."""
     check_keys(file, dict.fromkeys((*_REQUIRED, *_SIMULATE_KEYS, "together", *_STUDY_KEYS)))
     if absent := [key for key in _REQUIRED if key not in file]:
         raise ValueError(f"{absent[0]} is missing; keys of the whole sweep go above every table")
@@ -132,7 +133,7 @@ def _sweep(file: Table, path: Path) -> Sweep:
         lists_horizons=isinstance(file["horizon"], list),
         together=together,
         options=options,
-        study={key: file[key] for key in _STUDY_KEYS if key in file},
+        file=file,
         inputs=[path, *(path.parent / name for entry in envs for name in entry.files)],
     )
 
@@ -184,6 +185,24 @@ def _entry(place: str, kind: type, table: Table) -> Entry:
     layout = {key: table.pop(key) for key in _LOG_LAYOUT if files and key in table}
     name = str(label) if has_label else "+".join(Path(file).name for file in files) or name
     return Entry(place, cls, name, has_label, _dotted(table), grid, files, layout)
+
+
+def changed_table(table: Table, changes: Table) -> Table:
+    """A table of `envs` or `policies` in which each option of `changes`, fixed or in its grid,
+    replaces the table's own, fixed or in its grid. A new model drops the options of the old."""
+
+    def parts(of: Table) -> tuple[Table, Table]:
+        layout = {key: of[key] for key in _LOG_LAYOUT if key in of}
+        fixed = {key: value for key, value in of.items() if key not in ("grid", *layout)}
+        return _dotted(fixed) | layout, _dotted(get(of, "grid", dict, {}))
+
+    (fixed, grid), (new_fixed, new_grid) = parts(table), parts(changes)
+    replaced = tuple(f"{option}." for option in new_fixed | new_grid)
+
+    def kept(options: Table) -> Table:
+        return {key: value for key, value in options.items() if not f"{key}.".startswith(replaced)}
+
+    return kept(fixed) | new_fixed | {"grid": kept(grid) | new_grid}
 
 
 def _settings(entries: list[Entry], together: list[str], folder: Path) -> list[Setting]:

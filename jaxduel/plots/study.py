@@ -1,5 +1,7 @@
 """A study's figure: mean regret and one standard deviation, a panel at a time."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from jaxduel.plots.base import finish, mark_failures, with_failures
 from jaxduel.plots.curves import draw_curve, draw_points
 
 _MOST_TICKS = 6
+_MOST_ROWS = 4
 
 
 class Curve(NamedTuple):
@@ -27,6 +30,7 @@ class Chart(NamedTuple):
     """What one panel shows."""
 
     title: str
+    reading: str  # empty if the study has none
     x_label: str
     x: np.ndarray
     is_swept: bool  # whether `x` holds the values of an option, or else rounds
@@ -36,8 +40,9 @@ class Chart(NamedTuple):
 def draw(charts: Sequence[Chart], *, logx: bool, logy: bool) -> Figure:
     """A new figure, in which a policy has one style in every panel."""
     policies = list(dict.fromkeys(name for chart in charts for name in chart.curves))
-    axes, lines = style.new_panels(len(charts)), {}
-    for ax, chart in zip(axes, charts, strict=True):
+    axes, lines = style.new_panels(len(charts), _n_columns(charts)), {}
+    titles = [": ".join(filter(None, [chart.title, chart.reading])) for chart in charts]
+    for ax, chart, title in zip(axes, charts, titles, strict=True):
         for name, (mean, sd, failed) in chart.curves.items():
             look, curve = style.line_style(policies.index(name)), (mean, mean - sd, mean + sd)
             if chart.is_swept:
@@ -49,7 +54,7 @@ def draw(charts: Sequence[Chart], *, logx: bool, logy: bool) -> Figure:
                 lines[name] = draw_curve(ax, chart.x, curve, look, alpha)
             ends = chart.x if chart.is_swept else chart.x[-1:]
             mark_failures(ax, ends[failed.any(axis=0)], look["color"])
-        style.set_title(ax, chart.title, [each.title for each in charts])
+        style.set_title(ax, title, titles)
         _label_axes(ax, chart, logx, logy)
 
     def label(name: str) -> str:
@@ -59,6 +64,14 @@ def draw(charts: Sequence[Chart], *, logx: bool, logy: bool) -> Figure:
     finish(axes, [(lines[name], label(name)) for name in policies], "Mean ± sd", own_figure=True)
     figure: Any = axes[0].figure
     return figure
+
+
+def _n_columns(charts: Sequence[Chart]) -> int | None:
+    """A row for each reading, or for several if they are many. None leaves it to the style."""
+    sizes = Counter(chart.reading for chart in charts)
+    if len(sizes) == 1 or max(sizes.values()) == 1:
+        return None
+    return max(sizes.values()) * math.ceil(len(sizes) / _MOST_ROWS)
 
 
 def _label_axes(ax: Axes, chart: Chart, logx: bool, logy: bool) -> None:

@@ -51,11 +51,11 @@ def band_alpha(n_bands: int) -> float:
     return min(0.18, 0.9 / n_bands)
 
 
-def new_panels(count: int) -> list[Axes]:
+def new_panels(count: int, n_columns: int | None = None) -> list[Axes]:
     """A new figure's axes, row by row."""
     import matplotlib.pyplot as plt
 
-    n_columns = count if count <= 3 else math.ceil(math.sqrt(count))
+    n_columns = n_columns or (count if count <= 3 else math.ceil(math.sqrt(count)))
     n_rows = math.ceil(count / n_columns)
     width, height = _PANEL_INCHES
     figure = plt.figure(figsize=(width * n_columns, height * n_rows), layout="constrained")

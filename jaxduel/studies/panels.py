@@ -14,7 +14,8 @@ from jaxduel.core.messages import check_choice
 from jaxduel.engine.plan import checkpoint_rounds
 from jaxduel.results.results import Results
 
-# By panel and policy: `[seed, panel.x]`, with +∞ for a failed run and NaN for a missing one.
+# By the title of a panel, and by policy: `[seed, panel.x]`.
+# A failed run is +∞, and a missing one NaN.
 Regrets = Mapping[str, Mapping[str, np.ndarray]]
 
 
@@ -24,14 +25,21 @@ class Case(NamedTuple):
     horizon: int
     env: Setting
     policy: Setting
+    reading: str  # the first that has this case, and so plays it
 
 
 class Panel(NamedTuple):
     label: str
+    reading: str
     symbol: str | None  # of the swept option; None in a panel against rounds
     x_label: str
     x: list[float]  # the swept values, or else the checkpoints
     cases: dict[str, list[Case]]  # by policy: one for each swept value, or else just one
+
+    @property
+    def title(self) -> str:
+        """Its label and its reading, which set it apart from the study's other panels."""
+        return f"{self.label}: {self.reading}" if self.reading else self.label
 
     @property
     def final_indices(self) -> list[int]:
@@ -43,9 +51,9 @@ class Panel(NamedTuple):
         return f"{self.label}, {self.symbol}={self.x[index]:,}" if self.symbol else self.label
 
 
-def read_panels(sweep: Sweep) -> list[Panel]:
+def read_panels(sweep: Sweep, reading: str) -> list[Panel]:
     """A panel for each environment, and a curve for each policy, leaving the swept option aside."""
-    x = get(sweep.study, "x", str, None)
+    x = get(sweep.file, "x", str, None)
     swept = sweep.together if x in sweep.together else [x]
     by_step = _swept_values(sweep, x)
     owners: dict[tuple[bool, str], Entry] = {}
@@ -72,15 +80,16 @@ def read_panels(sweep: Sweep) -> list[Panel]:
             curve = cases.setdefault(label(env, **named), {}).setdefault(label(policy), {})
             # A sweep plays every pair, but only those that agree on the swept value are a point.
             if len(places := {at, place(env), place(policy)} - {None}) < 2:
-                curve[next(iter(places), None)] = Case(horizon, env, policy)
-    return [_panel(sweep, name, curves) for name, curves in cases.items()]
+                curve[next(iter(places), None)] = Case(horizon, env, policy, reading)
+    return [_panel(sweep, name, reading, curves) for name, curves in cases.items()]
 
 
-def regrets_of(panels: list[Panel], by_horizon: Mapping[int, Results]) -> Regrets:
-    """Final regret at each swept value, or else regret at each checkpoint."""
+def regrets_of(panels: list[Panel], played: Mapping[str, Mapping[int, Results]]) -> Regrets:
+    """Final regret at each swept value, or else at each checkpoint, from the results by reading
+    and horizon."""
 
     def of_case(case: Case) -> np.ndarray:
-        results = by_horizon[case.horizon]
+        results = played[case.reading][case.horizon]
         env = results._labels("env").index(case.env.label)
         return results._runs(env, results._labels("policy").index(case.policy.label))
 
@@ -88,7 +97,7 @@ def regrets_of(panels: list[Panel], by_horizon: Mapping[int, Results]) -> Regret
         curves = list(map(of_case, cases))
         return np.stack([curve[:, -1] for curve in curves], axis=1) if panel.symbol else curves[0]
 
-    return {p.label: {name: runs(p, cases) for name, cases in p.cases.items()} for p in panels}
+    return {p.title: {name: runs(p, cases) for name, cases in p.cases.items()} for p in panels}
 
 
 def _swept_values(sweep: Sweep, x: str | None) -> list[Any]:
@@ -107,7 +116,7 @@ def _swept_values(sweep: Sweep, x: str | None) -> list[Any]:
     return lists[0]
 
 
-def _panel(sweep: Sweep, label: str, curves: dict[str, dict[Any, Case]]) -> Panel:
+def _panel(sweep: Sweep, label: str, reading: str, curves: dict[str, dict[Any, Case]]) -> Panel:
     values = sorted({value for curve in curves.values() for value in curve} - {None})
     cases = {}
     for name, curve in curves.items():
@@ -118,6 +127,6 @@ def _panel(sweep: Sweep, label: str, curves: dict[str, dict[Any, Case]]) -> Pane
         cases[name] = [curve[value] for value in values or [None]]
     if not values:
         rounds = checkpoint_rounds(sweep.options.get("checkpoints", "linear"), curve[None].horizon)
-        return Panel(label, None, "Round", rounds.tolist(), cases)
-    symbol = get(sweep.study, "x_symbol", str, "") or sweep.study["x"]
-    return Panel(label, symbol, get(sweep.study, "x_label", str, symbol), values, cases)
+        return Panel(label, reading, None, "Round", rounds.tolist(), cases)
+    symbol = get(sweep.file, "x_symbol", str, "") or sweep.file["x"]
+    return Panel(label, reading, symbol, get(sweep.file, "x_label", str, symbol), values, cases)

@@ -21,6 +21,7 @@ from jaxduel.studies.verdicts import (
     FAILS,
     HOLDS,
     Comparison,
+    Finding,
     Judgement,
     judge,
     number,
@@ -31,7 +32,7 @@ from jaxduel.studies.verdicts import (
 class Outcome(NamedTuple):
     study: Study
     judgements: list[Judgement]
-    finals: list[dict[str, Any]]  # a row for each panel, swept value and policy
+    finals: list[dict[str, Any]]  # a row for each reading, panel, swept value and policy
 
     @property
     def n_failed(self) -> int:
@@ -40,7 +41,7 @@ class Outcome(NamedTuple):
 
 def assess(study: Study, regrets: Regrets) -> Outcome:
     finals = [
-        _final(study, panel, index, policy, regrets[panel.label][policy][:, index])
+        _final(study, panel, index, policy, regrets[panel.title][policy][:, index])
         for panel in study.panels
         for index in panel.final_indices
         for policy in panel.cases
@@ -53,7 +54,8 @@ def as_text(outcomes: Sequence[Outcome]) -> str:
     for study, judgements, _ in outcomes:
         lines = [f"{study.name}: {study.title}"]
         for judgement in judgements:
-            lines += ["", f"  {judgement.verdict.upper()}: {judgement.claim.says}"]
+            lines += ["", f"  {_headline(judgement).upper()}: {judgement.findings[0].claim.says}"]
+            lines += [f"    {line}" for line in _readings_by_verdict(judgement)]
             lines += [f"      {line}" for line in _evidence(judgement)]
         blocks.append("\n".join(map(printable, lines)))
     return "\n\n".join(blocks) + "\n"
@@ -65,13 +67,16 @@ def as_markdown(outcomes: Sequence[Outcome]) -> str:
     for study, judgements, finals in outcomes:
         title = _escaped(study.title)
         lines += ["", f"## {title}", "", f"![{title}]({quote(study.name)}.png)", ""]
-        claims = [[[j.claim.says], [j.verdict], _evidence(j)] for j in judgements]
+        claims = [
+            [[j.findings[0].claim.says], [_headline(j), *_readings_by_verdict(j)], _evidence(j)]
+            for j in judgements
+        ]
         lines += [*_table(["Claim", "Verdict", "Measured"], claims), ""] if claims else []
         policies = list(dict.fromkeys(row["policy"] for row in finals))
-        cells = {(row["point"], row["policy"]): _mean_and_sd(row) for row in finals}
+        cells = {(_place(row), row["policy"]): _mean_and_sd(row) for row in finals}
         rows = [
             [[point], *([cells.get((point, policy), "")] for policy in policies)]
-            for point in dict.fromkeys(row["point"] for row in finals)
+            for point in dict.fromkeys(map(_place, finals))
         ]
         lines += _table(["Final regret, mean ± sd", *policies], rows)
     return "\n".join(lines) + "\n"
@@ -95,6 +100,7 @@ def as_json(outcomes: Sequence[Outcome]) -> str:
 def _final(study: Study, panel: Panel, index: int, policy: str, runs: np.ndarray) -> dict[str, Any]:
     runs = statistics.counted(runs)
     return {
+        "reading": panel.reading or None,
         "panel": panel.label,
         "point": panel.point(index),
         "swept": panel.x[index] if panel.symbol else None,
@@ -109,9 +115,10 @@ def _final(study: Study, panel: Panel, index: int, policy: str, runs: np.ndarray
 
 
 def _claim_entry(judgement: Judgement) -> dict[str, Any]:
-    claim = judgement.claim
+    claim = judgement.findings[0].claim
     comparisons = [
         {
+            "reading": finding.claim.reading or None,
             "what": found.what,
             "value": found.value,
             "ci_low": found.low,
@@ -119,7 +126,8 @@ def _claim_entry(judgement: Judgement) -> dict[str, Any]:
             "n_seeds": found.n_seeds,
             "verdict": found.verdict,
         }
-        for group in judgement.comparisons
+        for finding in judgement.findings
+        for group in finding.comparisons
         for found in group
     ]
     return {
@@ -128,22 +136,41 @@ def _claim_entry(judgement: Judgement) -> dict[str, Any]:
         "within": claim.within,
         "min_panels": claim.min_panels,
         "verdict": judgement.verdict,
+        "readings": {f.claim.reading: f.verdict for f in judgement.findings if f.claim.reading},
         "comparisons": comparisons,
     }
 
 
+def _headline(judgement: Judgement) -> str:
+    is_sweeping = judgement.verdict == FAILS and len(judgement.findings) > 1
+    return "fails under every reading tried" if is_sweeping else judgement.verdict
+
+
+def _readings_by_verdict(judgement: Judgement) -> list[str]:
+    """Such as "Holds with: fresh arms" and "Fails with: fixed arms"."""
+    names: dict[str, list[str]] = {HOLDS: [], FAILS: [], CLOSE: []}
+    for claim, verdict, _ in judgement.findings:
+        names[verdict].append(claim.reading)
+    return [f"{v.capitalize()} with: {'; '.join(each)}" for v, each in names.items() if any(each)]
+
+
 def _evidence(judgement: Judgement) -> list[str]:
+    return [line for finding in judgement.findings for line in _measured(finding)]
+
+
+def _measured(finding: Finding) -> list[str]:
     """What was needed, how the comparisons fell, and the weakest of each panel."""
-    claim = judgement.claim
-    counts = Counter(found.verdict for group in judgement.comparisons for found in group)
+    claim = finding.claim
+    counts = Counter(found.verdict for group in finding.comparisons for found in group)
     low, high = claim.within
     band = f"between {low:g} and {high:g}"
     need = f"below {high:g}" if low == -math.inf else f"above {low:g}" if high == math.inf else band
     if claim.min_panels:
         need += f" in {claim.min_panels} of {len(claim.panels)} panels"
     tally = f"{counts[HOLDS]} hold, {counts[FAILS]} fail, {counts[CLOSE]} too close"
-    figures = [_figure(weakest(group)) for group in judgement.comparisons]
-    return [f"Must be {need}. Comparisons: {tally}. Weakest:", *figures]
+    figures = [_figure(weakest(group)) for group in finding.comparisons]
+    must = f"With {claim.reading}, must" if claim.reading else "Must"
+    return [f"{must} be {need}. Comparisons: {tally}. Weakest:", *figures]
 
 
 def _figure(found: Comparison) -> str:
@@ -151,6 +178,10 @@ def _figure(found: Comparison) -> str:
         return f"{found.what}: {found.verdict}"
     interval = f"[{number(found.low)}, {number(found.high)}]"
     return f"{found.what}: {number(found.value)} {interval}, {found.verdict}"
+
+
+def _place(row: dict[str, Any]) -> str:
+    return ": ".join(filter(None, [row["point"], row["reading"]]))
 
 
 def _mean_and_sd(row: dict[str, Any]) -> str:
@@ -171,7 +202,7 @@ def _escaped(text: str) -> str:
 
 
 def draw(study: Study, regrets: Regrets) -> Figure:
-    """The study's figure."""
+    """The study's figure, in which each reading's panels stay together on a row."""
 
     def curve(panel: Panel, runs: np.ndarray) -> drawing.Curve:
         by_x = list(map(statistics.counted, runs.T))
@@ -179,8 +210,10 @@ def draw(study: Study, regrets: Regrets) -> Figure:
         return drawing.Curve(mean, sd, np.isinf(runs[:, panel.final_indices]))
 
     def chart(panel: Panel) -> drawing.Chart:
-        curves = {name: curve(panel, runs) for name, runs in regrets[panel.label].items()}
+        curves = {name: curve(panel, runs) for name, runs in regrets[panel.title].items()}
         x = np.array(panel.x)
-        return drawing.Chart(panel.label, panel.x_label, x, bool(panel.symbol), curves)
+        return drawing.Chart(
+            panel.label, panel.reading, panel.x_label, x, bool(panel.symbol), curves
+        )
 
     return drawing.draw(list(map(chart, study.panels)), logx=study.logx, logy=study.logy)

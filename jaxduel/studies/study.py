@@ -1,4 +1,4 @@
-"""Finds study files, and reads one as a sweep with panels and claims."""
+"""Finds study files, and reads one as a sweep with readings, panels and claims."""
 
 import math
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from jaxduel.config.sweep_file import (
     read_sweep,
     whole,
 )
-from jaxduel.core import checks
 from jaxduel.core.checks import check_integer
 from jaxduel.core.messages import check_choice
-from jaxduel.studies.panels import Panel, read_panels
+from jaxduel.studies.panels import Panel
+from jaxduel.studies.readings import Reading, read_readings
 
-_COMMON_KEYS = ("says", "check", "policies", "panels", "at")
+_COMMON_KEYS = ("says", "check", "policies", "panels", "at", "readings")
 _KEYS = {
     "below": ("others", "min_panels"),
     "rises": ("divided_by", "minus", "along", "min_panels"),
@@ -31,7 +31,10 @@ _KEYS = {
 
 
 class Claim(NamedTuple):
+    """A claim, on the panels of one reading."""
+
     says: str
+    reading: str
     check: str
     policies: list[str]
     others: list[str]  # what each policy's regret is set against; may be empty
@@ -42,8 +45,22 @@ class Claim(NamedTuple):
     min_panels: int | None  # None for all
 
 
-def read_claim(table: Table, panels: list[Panel]) -> Claim:
+def read_claim(table: Table, readings: list[Reading]) -> list[Claim]:
+    """The claim under each reading that it covers."""
     check_keys(table, dict.fromkeys(sum(_KEYS.values(), _COMMON_KEYS)))
+    if not readings[0].name:
+        for name in get_list(table, "readings", str, []):
+            raise ValueError(f"reading {name!r} is unknown, as the study has no [[readings]]")
+        return [_under(readings[0], table)]
+    by_name, claims = {reading.name: reading for reading in readings}, []
+    for name in dict.fromkeys(get_list(table, "readings", str, list(by_name))):
+        check_choice("reading", name, by_name)
+        with inside(f"with {name}"):
+            claims.append(_under(by_name[name], table))
+    return claims
+
+
+def _under(reading: Reading, table: Table) -> Claim:
     check = get(table, "check", str).lower()
     check_choice("check", check, _KEYS)
     for key in table:
@@ -55,12 +72,13 @@ def read_claim(table: Table, panels: list[Panel]) -> Claim:
     along = get(table, "along", str, "sweep").lower()
     check_choice("along", along, ("sweep", "panels"))
 
-    by_label = {panel.label: panel for panel in panels}
+    by_label = {panel.label: panel for panel in reading.panels}
     labels = list(dict.fromkeys(get_list(table, "panels", str, list(by_label))))
     for label in labels:
         check_choice("panel", label, by_label)
     claim = Claim(
         says=get(table, "says", str),
+        reading=reading.name,
         check=check,
         policies=get_list(table, "policies", str),
         others=get_list(table, against, str, ... if check == "below" else []),
@@ -117,11 +135,15 @@ def _check_answerable(claim: Claim) -> None:
 class Study(NamedTuple):
     name: str  # the file's, without .toml
     title: str
-    sweep: Sweep
-    panels: list[Panel]
-    claims: list[Claim]
+    sweep: Sweep  # as written, before a reading changes it
+    readings: list[Reading]
+    claims: list[list[Claim]]  # each under the readings that it covers
     logx: bool
     logy: bool
+
+    @property
+    def panels(self) -> list[Panel]:
+        return [panel for reading in self.readings for panel in reading.panels]
 
 
 def shipped() -> dict[str, list[Path]]:
@@ -154,16 +176,13 @@ def find(names: Sequence[str]) -> list[Path]:
 def load(path: Path, *, n_seeds: int | None = None) -> Study:
     """Reads, checks and builds everything, and runs nothing. `n_seeds` overrides the file's."""
     sweep = read_sweep(path)
-    if n_seeds is not None:
-        sweep.options["n_seeds"] = n_seeds
     with inside(path):
-        checks.check_integer("n_seeds", sweep.options["n_seeds"], at_least=2)
-        panels, claims = read_panels(sweep), []
-        logx, logy = (get(sweep.study, key, bool, False) for key in ("logx", "logy"))
-        if logx and (least := min(panel.x[0] for panel in panels)) <= 0:
+        readings, claims = read_readings(path, sweep, n_seeds), []
+        logx, logy = (get(sweep.file, key, bool, False) for key in ("logx", "logy"))
+        if logx and (least := min(p.x[0] for each in readings for p in each.panels)) <= 0:
             raise ValueError(f"logx needs swept values above 0, got {least}")
-        for number, table in enumerate(get_list(sweep.study, "claims", dict, []), 1):
+        for number, table in enumerate(get_list(sweep.file, "claims", dict, []), 1):
             with inside(f"claim {number}"):
-                claims.append(read_claim(table, panels))
-        title = get(sweep.study, "title", str, path.stem)
-    return Study(path.stem, title, sweep, panels, claims, logx, logy)
+                claims.append(read_claim(table, readings))
+        title = get(sweep.file, "title", str, path.stem)
+    return Study(path.stem, title, sweep, readings, claims, logx, logy)

@@ -1,6 +1,7 @@
 """Judges a study's claims on final regrets, by intervals that are paired by seed.
 
-All the intervals of a study hold together at 95%, and every verdict follows from them.
+All the intervals of a study, under all its readings, hold together at 95%, and every verdict
+follows from them.
 """
 
 import itertools
@@ -15,6 +16,7 @@ from jaxduel.studies.panels import Panel, Regrets
 from jaxduel.studies.study import Claim
 
 HOLDS, CLOSE, FAILS = "holds", "too close to call", "fails"
+DEPENDS = "depends on the reading"
 
 _Path = list[tuple[Panel, int]]  # the points that one series runs through
 
@@ -83,10 +85,24 @@ class Comparison(NamedTuple):
         return HOLDS if self.margin > 1 else FAILS if self.margin < -1 else CLOSE
 
 
-class Judgement(NamedTuple):
+class Finding(NamedTuple):
+    """A claim's verdict under one reading."""
+
     claim: Claim
     verdict: str
     comparisons: list[list[Comparison]]  # for each panel, or one list across panels
+
+
+class Judgement(NamedTuple):
+    """A claim's findings under all the readings that it covers."""
+
+    findings: list[Finding]
+
+    @property
+    def verdict(self) -> str:
+        """One reading that holds and one that fails settle it, whatever the others show."""
+        found = {finding.verdict for finding in self.findings}
+        return DEPENDS if {HOLDS, FAILS} <= found else CLOSE if CLOSE in found else found.pop()
 
 
 def weakest(group: list[Comparison]) -> Comparison:
@@ -94,11 +110,11 @@ def weakest(group: list[Comparison]) -> Comparison:
     return min(group, key=lambda comparison: comparison.margin)
 
 
-def judge(claims: Sequence[Claim], regrets: Regrets) -> list[Judgement]:
+def judge(claims: Sequence[list[Claim]], regrets: Regrets) -> list[Judgement]:
     """The verdicts of a study's claims, whose intervals are widened for their number."""
-    n_intervals = sum(map(_count_intervals, claims))
+    n_intervals = sum(map(_count_intervals, itertools.chain(*claims)))
     with np.errstate(all="ignore"):  # a mean of 0 has no ratio or log, which `margin` allows for
-        return [_judge(claim, regrets, n_intervals) for claim in claims]
+        return [Judgement([_find(c, regrets, n_intervals) for c in claim]) for claim in claims]
 
 
 def _paths(claim: Claim) -> list[_Path]:
@@ -120,7 +136,7 @@ def _count_intervals(claim: Claim) -> int:
     return n_pairs * sum(along(len(path)) for path in _paths(claim))
 
 
-def _judge(claim: Claim, regrets: Regrets, n_intervals: int) -> Judgement:
+def _find(claim: Claim, regrets: Regrets, n_intervals: int) -> Finding:
     """A panel has the verdict of its weakest comparison, and enough panels must hold."""
     pairs = [[policy, other] for policy in claim.policies for other in claim.others]
     groups = [
@@ -136,16 +152,16 @@ def _judge(claim: Claim, regrets: Regrets, n_intervals: int) -> Judgement:
     # `min_panels` excuses a panel that was lost, but not one that a failed run has spoilt.
     is_spoilt = any(found.by_failure in (CLOSE, FAILS) for group in groups for found in group)
     if verdicts.count(HOLDS) >= needed and not is_spoilt:
-        return Judgement(claim, HOLDS, groups)
+        return Finding(claim, HOLDS, groups)
     could_hold = len(groups) - verdicts.count(FAILS) >= needed
-    return Judgement(claim, CLOSE if could_hold else FAILS, groups)
+    return Finding(claim, CLOSE if could_hold else FAILS, groups)
 
 
 def _compare(
     claim: Claim, regrets: Regrets, path: _Path, names: list[str], n_intervals: int
 ) -> Iterator[Comparison]:
     """The comparisons of one policy, or of one against another, along a path."""
-    runs = np.array([[regrets[p.label][name][:, index] for p, index in path] for name in names])
+    runs = np.array([[regrets[p.title][name][:, index] for p, index in path] for name in names])
     failed, paired = np.isinf(runs).any(axis=-1), ~np.isnan(runs).any(axis=(0, 1))
     means = [[mean(row[paired]) for row in rows] for rows in runs]
     combine = ratio if claim.divide else difference

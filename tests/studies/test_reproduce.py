@@ -94,7 +94,7 @@ def test_a_stored_failure_is_the_worst_outcome_and_a_missing_run_is_none(load_st
     (case,) = panel.cases["A"]
     env, policy = (SimpleNamespace(label=results._labels(dim)[-1]) for dim in ("env", "policy"))
     panel = panel._replace(cases={"A": [case._replace(env=env, policy=policy)]})
-    final = panels.regrets_of([panel], {case.horizon: results})["P"]["A"][:, -1]
+    final = panels.regrets_of([panel], {"": {case.horizon: results}})["P"]["A"][:, -1]
     assert (np.isinf(final).sum(), np.isnan(final).sum()) == (2, 1)
 
 

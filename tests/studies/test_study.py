@@ -54,7 +54,7 @@ def test_options_move_together_with_the_horizon(load_study):
         envs='[{ name = "rotating_winner", grid.n_phases = [2, 4] }]',
         policies='[{ name = "maxinp", grid = {explore_rounds=[1e3, 1e7], model.ridge=[1, 5]} }]',
     ).panels
-    horizon, env, policy = panel.cases["maxinp"][1]
+    horizon, env, policy, _ = panel.cases["maxinp"][1]
     assert isinstance(env.node, jd.envs.Switching) and len(env.node.matrices) == 4
     assert (horizon, policy.node.explore_rounds, policy.node.model.ridge) == (10**7, 10**7, 5)
 
@@ -75,7 +75,7 @@ def test_a_policy_without_the_swept_option_has_one_case_at_every_value(load_stud
 
 
 def test_a_check_may_be_in_any_letter_case(load_study):
-    (claim,) = load_study('check = "Rises", along = "PANELS", at = 4, policies = "A"').claims
+    ((claim,),) = load_study('check = "Rises", along = "PANELS", at = 4, policies = "A"').claims
     assert claim.check == "rises" and claim.across_panels
 
 

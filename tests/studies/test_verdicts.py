@@ -95,14 +95,14 @@ def test_a_failed_run_never_helps_its_policy(load_study, claim, a, failed, verdi
 def test_a_difference_has_the_paired_interval_of_the_seeds_that_are_not_missing(load_study):
     claims, runs = load_study(BELOW + ', at = 8, panels = "P"').claims, regrets(95, 100)
     runs["P"]["A"][0] = np.nan
-    ((found,),) = judge(claims, runs)[0].comparisons
+    ((found,),) = judge(claims, runs)[0].findings[0].comparisons
     differences = runs["P"]["A"][1:, 1] - runs["P"]["B"][1:, 1]
     assert [found.low, found.high] == pytest.approx(willink(differences))
     assert found.n_seeds == 29
 
     # These claims add 6, 2 × 3, 2 × 2 and 2 intervals.
     claims += [load_study(claim).claims[0] for claim in (BELOW, RISES, FLAT, ROOT)]
-    ((found,),) = judge(claims, runs)[0].comparisons
+    ((found,),) = judge(claims, runs)[0].findings[0].comparisons
     assert [found.low, found.high] == pytest.approx(willink(differences, 1 - 0.05 / 19))
 
     runs["P"]["A"][:] = np.nan
@@ -118,7 +118,7 @@ def test_runs_without_spread_settle_no_claim(load_study):
 def test_widening_does_not_hide_a_step_that_goes_the_other_way(load_study):
     runs = np.tile([10.0, 100, 98], (6, 1)) + np.outer([-2, -1, 0, 0, 1, 2], [2, 0, 1])
     (judgement,) = judge(load_study(RISES).claims, {panel: {"A": runs} for panel in "PQ"})
-    assert [found.verdict for found in judgement.comparisons[0]] == [HOLDS, CLOSE]
+    assert [found.verdict for found in judgement.findings[0].comparisons[0]] == [HOLDS, CLOSE]
 
 
 def test_a_study_of_equal_policies_seldom_settles_any_claim_at_five_seeds(load_study):
