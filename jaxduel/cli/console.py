@@ -66,7 +66,7 @@ def _as_typed(value: Any) -> str:
         return ",".join(f"{key}={_as_typed(item)}" for key, item in value.items())
     if isinstance(value, float):
         return f"{value:g}"
-    return "…" if value is ... else str(value)
+    return "…" if value is ... else "" if value is None else str(value)
 
 
 @contextlib.contextmanager

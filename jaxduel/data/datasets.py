@@ -34,6 +34,7 @@ class ComparisonData(PairwiseData):
         dates: `datetime64[N]`, or `None` if the data has no dates.
         n_voters: The number of voters, or `None` unless the data is ballots.
         left_out: How many rows of the source were not used, by reason.
+        date_fault: Why a log's dates, or its times of day, could not be read; or `None`.
     """
 
     kind: str
@@ -47,6 +48,9 @@ class ComparisonData(PairwiseData):
     n_voters: int | None = None
     left_out: dict[str, int] = field(default_factory=dict, kw_only=True)
     _rankings: Rankings | None = field(default=None, kw_only=True)  # of ballots
+    date_fault: ValueError | None = field(default=None, kw_only=True)
+    # Dates that are ambiguous may still sort the same way under every reading. This is one.
+    _doubtful_dates: np.ndarray | None = field(default=None, kw_only=True)
 
     @property
     def wins(self) -> np.ndarray:
@@ -59,6 +63,18 @@ class ComparisonData(PairwiseData):
         rates = self._tally.rates
         rates.flags.writeable = False
         return rates
+
+    def time_order(self) -> np.ndarray:
+        """The indices of the rows, earliest first. Rows at one time, or with none, go as written.
+
+        Raises:
+            ValueError: The log has dates or times that leave the order open.
+        """
+        if self.date_fault and self._doubtful_dates is None:
+            advice = ", or ", Option("columns", {"date": None}), " to take the rows as written"
+            raise OptionError("the order of the duels is not known: ", self.date_fault, *advice)
+        dates = self._doubtful_dates if self.date_fault else self.dates
+        return np.arange(len(self.score)) if dates is None else np.argsort(dates, kind="stable")
 
     def __repr__(self) -> str:
         size = f"{len(self.names):,} arms, {_total(self.count):,} comparisons"
@@ -81,6 +97,8 @@ class ComparisonData(PairwiseData):
         return Tally(source, self.names, wins)
 
     def _by_period(self, period: str) -> tuple[list[str], Iterator[Tally]]:
+        if self.dates is None and self.date_fault:
+            raise OptionError(Option("period"), " needs the dates: ", self.date_fault)
         if self.dates is None:
             cause = f"{self.source} has no dates, which ", Option("period"), " needs"
             advice = "; name their column with ", Option("columns", {"date": ...})
@@ -98,6 +116,8 @@ class ComparisonData(PairwiseData):
             "n_self_battles": _total(self.count[self.first == self.second]),
             "first_date": str(dates.min().astype("datetime64[D]")) if len(dates) else None,
             "last_date": str(dates.max().astype("datetime64[D]")) if len(dates) else None,
+            "date_fault": str(self.date_fault) if self.date_fault else None,
+            "left_out": dict(self.left_out),
         }
 
 
@@ -157,7 +177,8 @@ class QueryData:
         source: The file that they came from, as messages name it.
         features: `[N, d]`, each document's features as the file has them.
         labels: `[N]`, each document's relevance.
-        query_ids: `[N]`, the query that each document belongs to.
+        query_ids: `[N]`, the query that each document belongs to: whole numbers, or else text.
+        left_out: How many lines of the file were not used, by reason.
     """
 
     kind: ClassVar[str] = "queries"
@@ -165,6 +186,7 @@ class QueryData:
     features: np.ndarray
     labels: np.ndarray
     query_ids: np.ndarray
+    left_out: dict[str, int] = field(default_factory=dict, kw_only=True)
 
     def to_env(self, **options: Any) -> Queries:
         """Makes an environment in which each round's arms are documents of one query.
@@ -177,4 +199,4 @@ class QueryData:
     def inspect(self) -> Inspection:
         """Counts the documents, queries and labels, in a dict that prints as a report."""
         facts = query_facts(self.features, self.labels, self.query_ids)
-        return Inspection(kind=self.kind, source=self.source, **facts)
+        return Inspection(kind=self.kind, source=self.source, **facts, left_out=dict(self.left_out))

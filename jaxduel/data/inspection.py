@@ -40,6 +40,7 @@ class Inspection(dict[str, Any]):
     | `kind`, `source`, `n_arms`, `names`, `matrix` | The data's attributes of these names. |
     | `n_comparisons`, `n_ties`, `n_self_battles` | Counts, which a matrix of probabilities lacks. |
     | `n_voters`, `first_date`, `last_date` | `None` if there are none. A matrix lacks these too. |
+    | `left_out`, `date_fault` | Rows that were not used, by reason; why dates were not read. |
     | `n_pairs`, `unseen_pairs` | The number of pairs of arms, and of those that never met. |
     | `groups`, `n_components` | The groups of arms that chains of comparisons join. |
     | `n_strong_components` | The number of groups in which wins or ties lead both ways. |
@@ -54,8 +55,8 @@ class Inspection(dict[str, Any]):
     | `bradley_terry`, `ridge` | The rows of `bradley_terry()`, and the ridge that was used. |
 
     With very many arms, `von_neumann_winner`, `sst` and `sti` are `None`. A LETOR file gives
-    `n_rows`, `n_queries`, `min_docs`, `max_docs`, `n_features`, `labels` and `label_counts`, with
-    `None` for its arms, matrix and winners.
+    `n_rows`, `n_queries`, `min_docs`, `max_docs`, `n_features`, `labels`, `label_counts` and
+    `left_out`, with `None` for its arms, matrix and winners.
     """
 
     def __repr__(self) -> str:
@@ -172,6 +173,12 @@ def _queries(facts: Facts) -> Rows:
     counts = zip(facts["labels"], facts["label_counts"], strict=True)
     labels = [f"{label:g} ({count:,} times)" for label, count in counts]
     yield "Labels", first_few(labels, _MOST_LISTED)
+    yield from _left_out(facts)
+
+
+def _left_out(facts: Facts) -> Rows:
+    for reason, count in facts["left_out"].items():
+        yield "Left out", f"{count:,}: {printable(reason)}"
 
 
 def _size(facts: Facts) -> Rows:
@@ -184,6 +191,9 @@ def _size(facts: Facts) -> Rows:
     yield "Ties", f"{facts['n_ties']:,}"
     if facts["n_self_battles"]:
         yield "Against itself", f"{facts['n_self_battles']:,}, which no rate counts"
+    yield from _left_out(facts)
+    if facts["date_fault"]:
+        yield "Not read", printable(facts["date_fault"])
     if facts["first_date"]:
         yield "Dates", f"{facts['first_date']} to {facts['last_date']}"
     n_pairs, n_unseen = facts["n_pairs"], facts["unseen_pairs"]

@@ -122,14 +122,27 @@ def _places_of(data: ComparisonData, arms: Arms, *, is_read: bool) -> np.ndarray
 def _row_of_each_duel(data: ComparisonData, kept: np.ndarray) -> np.ndarray:
     """A log goes by date, or as written. Counts are shuffled, as sorted ones seem to drift."""
     counts = np.where(kept, data.count, 0)
-    if not np.all((counts >= 0) & (counts == np.round(counts))):
-        raise ValueError(f"{data.source} has counts that are not whole numbers of duels")
+    if (bad := (counts > 0) & ~np.isin(data.score, (0, 0.5, 1))).any():
+        raise _inexpressible(data, bad, "fractional outcome", data.score, "a win, a tie or a loss")
+    if (bad := ~((counts >= 0) & (counts == np.round(counts)))).any():
+        raise _inexpressible(data, bad, "weight", counts, "whole numbers of duels")
     if (total := counts.sum(dtype=float)) > MAX_DUELS:
         raise ValueError(f"{data.source} has {total:,.0f} duels, past the limit of {MAX_DUELS:,}")
-    order = np.repeat(np.arange(len(counts)), counts.astype(int))
-    if data.dates is not None:
-        return order[np.argsort(data.dates[order], kind="stable")]
-    return order if data.kind == "log" else np.random.default_rng(0).permutation(order)
+    by_time = data.time_order()
+    order = np.repeat(by_time, counts[by_time].astype(int))
+    is_ordered = data.kind == "log" or data.dates is not None or data.date_fault
+    return order if is_ordered else np.random.default_rng(0).permutation(order)
+
+
+def _inexpressible(
+    data: ComparisonData, bad: np.ndarray, what: str, values: np.ndarray, allowed: str
+) -> ValueError:
+    row = int(np.argmax(bad))
+    pair = f"{data.names[data.first[row]]!r:.80} against {data.names[data.second[row]]!r:.80}"
+    return ValueError(
+        f"{data.source} has the {what} {values[row]:.15g} for {pair}, which a Learner cannot "
+        f"absorb: Feedback holds only {allowed}. bradley_terry() and to_env() use it exactly"
+    )
 
 
 def _from_rows(log: Any) -> ComparisonData:

@@ -191,7 +191,8 @@ class Learner:
         """Learns from duels that the policy did not choose, and returns how many rounds they took.
 
         Each duel takes a round. A log goes by date, or as written; counts and ballots go in a fixed
-        shuffled order. Duels of an arm against itself are dropped.
+        shuffled order. Duels of an arm against itself are dropped. Fractional outcomes, weights
+        that are not whole, and dates that leave the order open are refused.
 
         Args:
             log: Comparisons from `jaxduel.data.read`, or rows of (winner, loser) or of

@@ -327,7 +327,7 @@ def test_a_bad_log_changes_nothing():
         (r"log\[1\] has the score 2", [("ash", "elm"), ("ash", "elm", 2)]),
         (r"log\[0\] is 'ash'", ("ash", "elm")),
         ("jaxduel.data.read first", "votes.csv"),
-        ("not whole numbers", comparisons("counts", np.array([1.5, 1, 1]))),
+        ("weight 1.5 .* only whole numbers", comparisons("counts", np.array([1.5, 1, 1]))),
         ("past the limit", comparisons("counts", np.array([10**12, 1, 1]))),
     ]:
         refused(learner, message, lambda: learner.absorb(log))  # noqa: B023
