@@ -30,7 +30,7 @@ _FORCE_HELP = "replace files that this experiment did not write, but never an in
 _INSPECT = """\
 Prints a file's size and coverage, its winners under each concept, how transitive
 it is, and Bradley-Terry strengths with 95% intervals. Defaults are in brackets."""
-_TOP_HELP = "list and draw the N strongest arms (list 20, draw all); the facts and JSON cover all"
+_TOP_HELP = "list and draw the N arms that run --top keeps (list 20, draw all); JSON covers all"
 _RIDGE_HELP = "the ridge of the Bradley-Terry fit (0, or 1 if there is no fit without one)"
 _SWEEP = """\
 Runs the sweep in a TOML file, and keeps runs in a folder as they finish.
@@ -107,6 +107,8 @@ def _add_inspect_flags(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", type=Path, help=_FILE_HELP)
     add("--plot", metavar="IMAGE", type=Path, help="draw the matrix into this .png, .pdf or .svg")
     add("--top", metavar="N", type=whole_number, help=_TOP_HELP)
+    add("--rates", **data_flags.MAKING["rates"])
+    add("--unseen", **data_flags.MAKING["unseen"])
     add("--ridge", metavar="R", type=float, help=_RIDGE_HELP)
     add("--json", action="store_true", help="print JSON in place of the report")
     data_flags.add_group(parser, "how to read the data", data_flags.READING)

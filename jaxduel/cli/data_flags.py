@@ -47,13 +47,18 @@ READING: Flags = {
         "const": True,
     },
 }
+_RATES_HELP = """\
+shrunk towards the Bradley-Terry fit, empirical, or bradley_terry (shrunk; empirical for
+probabilities, for ballots that compare every pair, and with --unseen)"""
+_UNSEEN_HELP = "for pairs that never met: half, bradley_terry or error (half if empirical)"
 MAKING: Flags = {
     "winner": _flag("CONCEPT", "condorcet, copeland, borda or von_neumann (condorcet)"),
     "regret": _flag("KIND", "average, weak or strong (average)"),
-    "rates": _flag("KIND", "empirical, or the bradley_terry fit's (empirical)"),
-    "unseen": _flag("RULE", "for pairs that never met: half, bradley_terry or error (half)"),
-    "ridge": _flag("R", "of the Bradley-Terry fit (0)", type=float),
+    "rates": _flag("KIND", _RATES_HELP),
+    "unseen": _flag("RULE", _UNSEEN_HELP),
+    "ridge": _flag("R", "of the Bradley-Terry fit (1 or more if shrunk, or else 0)", type=float),
     "top": _flag("N", "keep the N strongest arms", type=whole_number),
+    "group": _flag("NAME", "keep the arms that chains of comparisons join to this one"),
     "arms": _flag("NAME", "keep these arms", nargs="+", action="extend"),
     "period": _flag("LENGTH", "a phase for each day, week, month, quarter, year or '5 years'"),
     "subset_size": _flag("Q", "arms in a query, under Plackett-Luce", type=whole_number),

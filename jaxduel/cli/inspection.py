@@ -30,14 +30,16 @@ def execute(args: argparse.Namespace) -> int:
     compute.keep_compiled_programs()
     with keywords_as_flags():
         data: Any = jd.data.read(args.file, **data_flags.given(args, data_flags.READING))
-        if data.kind == "queries" and data_flags.given(args, ("plot", "top", "ridge")):
-            raise ValueError(f"{args.file} has no fixed arms, which --plot, --top and --ridge need")
-        facts = data.inspect(**data_flags.given(args, ("ridge",)))
+        options = data_flags.given(args, ("rates", "unseen", "ridge"))
+        if data.kind == "queries" and (given := data_flags.given(args, ("plot", "top")) | options):
+            raise ValueError(f"{args.file} has no fixed arms, which --{min(given)} needs")
+        facts = data.inspect(**options)
     try:
         say(_json(facts) if args.json else report(facts, args.top))
     finally:  # write the figure even if stdout has been closed
         if args.plot:
-            output.save_drawing(lambda: data.plot(top=args.top, ridge=args.ridge), figure)
+            shown = {"top": args.top, "rates": facts["rates"], "ridge": args.ridge}
+            output.save_drawing(lambda: data.plot(**shown), figure)
             say(printable(f"Wrote {args.plot}"), sys.stderr)
     return 0
 

@@ -19,6 +19,11 @@ from jaxduel.results.results import Results
 from jaxduel.store import manifest
 from jaxduel.store.ownership import Outputs, experiment_of, is_noted
 
+_RATES = {
+    "shrunk": "shrunk towards the Bradley-Terry fit",
+    "empirical": "empirical",
+    "bradley_terry": "the Bradley-Terry fit",
+}
 _UNSEEN = {
     "half": "each of them is a coin flip",
     "bradley_terry": "each takes its probability from the Bradley-Terry fit",
@@ -142,7 +147,7 @@ def _origin_text(origin: dict[str, Any]) -> str:
     if origin["n_left_out"]:
         kept = first_few(list(map(repr, names)), _MOST_NAMED)
         arms += f" of {len(names) + origin['n_left_out']:,}: {kept}"
-    rates = "empirical" if origin["rates"] == "empirical" else "the Bradley-Terry fit"
+    rates = _RATES[origin["rates"]]
     ridge = f" (ridge {origin['ridge']:g})" if origin["ridge"] else ""
     n_pairs = len(names) * (len(names) - 1) // 2 * max(1, len(periods))
     unseen = f"{origin['n_unseen']:,} of {n_pairs:,}" + " over all periods" * bool(periods)

@@ -4,6 +4,7 @@
 """
 
 import abc
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from jaxduel.core import checks
 
 # How far P + Pᵀ can stray from 1 through float32 arithmetic, or rounding to six decimals.
 ROUNDING = 2e-6
+_TIED = 1e-12  # gaps this close differ only by rounding in float64
 
 # Names the cell at (row, column) for an error message.
 CellNamer = Callable[[int, int], str]
@@ -48,7 +50,7 @@ def preference_matrix(values: Any, name: str = "p") -> Any:
     if checks.is_traced(values):
         check_square(values.shape, name)
         return values
-    values = _in_arm_order(values, like=values)
+    values = _columns_in_row_order(values, name)
     check_square(_shape(values, name), name)
     return symmetrised(_as_floats(values, name), lambda i, j: f"{name}[{i}, {j}]")
 
@@ -66,10 +68,15 @@ def preference_matrices(values: Any, part: str) -> Any:
         return values
     values = values if is_list else np.asarray(values)
     matrices: list[Any] = []
+    names = [_arm_names(given) for given in values]
+    # The first matrix that has names of its own sets the order.
+    named = (i for i, each in enumerate(names) if set(each) - set(map(str, range(len(each)))))
+    lead = next(named, 0)
     for i, given in enumerate(values):
         try:
-            ordered = _in_arm_order(given, like=values[0])
-            matrices.append(preference_matrix(ordered, f"matrices[{i}]"))
+            p = preference_matrix(given, f"matrices[{i}]")
+            order = _paired(names[i], names[lead], "it", f"{part} {lead}", may_differ=False)
+            matrices.append(p if order is None else p[np.ix_(order, order)])
         except ValueError as error:
             raise ValueError(f"{part} {i}: {error}") from None
         if len(matrices[i]) != len(matrices[0]):
@@ -117,13 +124,58 @@ def _first(mask: np.ndarray) -> tuple[int, int] | None:
     return divmod(int(np.argmax(mask)), len(mask)) if mask.any() else None
 
 
-def _in_arm_order(values: Any, *, like: Any) -> Any:
-    """Orders a DataFrame's rows and columns as the rows of `like`, if all name the same arms."""
-    if not all(hasattr(frame, "columns") and hasattr(frame, "loc") for frame in (values, like)):
+def _is_frame(values: Any) -> bool:
+    return hasattr(values, "columns") and hasattr(values, "iloc")
+
+
+def _arm_names(values: Any) -> list[str]:
+    """A DataFrame's index, or its columns if the index only numbers the rows."""
+    if not _is_frame(values):
+        return []
+    rows, columns = list(map(str, values.index)), list(map(str, values.columns))
+    return columns if _are_numbered(rows) and set(rows) != set(columns) else rows
+
+
+def _are_numbered(names: list[str]) -> bool:
+    """Whether they are only what arms without names are called."""
+    return names == list(map(str, range(len(names))))
+
+
+def _columns_in_row_order(values: Any, name: str) -> Any:
+    if not _is_frame(values) or len(values.columns) != len(values):
         return values
-    axes = (like.index, values.index, values.columns)
-    same_arms = all(axis.is_unique and set(axis) == set(like.index) for axis in axes)
-    return values.loc[like.index, like.index] if same_arms else values
+    rows, columns = list(map(str, values.index)), list(map(str, values.columns))
+    order = _paired(columns, rows, f"the header of {name}", "its index", may_differ=True)
+    return values if order is None else values.iloc[:, order]
+
+
+def _paired(
+    names: list[str], like: list[str], owner: str, other: str, *, may_differ: bool
+) -> list[int] | None:
+    """Where each of `like` is in `names`, or None if they go by position.
+
+    `may_differ` lets names that have nothing in common go by position, as "vs A" does under "A".
+    """
+    if names == like:
+        return None
+    for key in (str, spelling):  # exact names first, since "a" and "A" may be two arms
+        places, wanted = {key(name): at for at, name in enumerate(names)}, list(map(key, like))
+        if len(names) == len(like) == len(places) and places.keys() == set(wanted):
+            return [places[name] for name in wanted]
+    if _are_numbered(names) or _are_numbered(like) or (may_differ and not places.keys() & wanted):
+        return None
+    if lacking := [name for name in like if spelling(name) not in places]:
+        cause = f"{owner} lacks the arm {lacking[0]!r} of {other}"
+    elif extra := [name for name in names if spelling(name) not in wanted]:
+        cause = f"{owner} has the arm {extra[0]!r}, which {other} lacks"
+    else:
+        cause = f"{owner} or {other} names an arm twice"
+    raise ValueError(f"{cause}; name the same arms in both, or give arrays, which go by position")
+
+
+def spelling(name: str) -> str:
+    """The same for names that differ only in letter case, spacing or how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _shape(values: Any, name: str) -> tuple[int, ...]:
@@ -182,7 +234,7 @@ def check_has_winner(
 def condorcet_gaps(p: Any) -> Any:
     """`P[w, i] − ½` for the Condorcet winner w. Without one they are NaN, so the run fails."""
     xp = array_module(p)
-    wins = _n_beaten(p) == p.shape[-1] - 1
+    wins = n_beaten(p) == p.shape[-1] - 1
     gaps = xp.where(wins[..., None], p - 0.5, 0).sum(axis=-2)
     return xp.where(wins.any(axis=-1, keepdims=True), gaps, xp.nan)
 
@@ -194,7 +246,7 @@ def borda_gaps(p: Any) -> Any:
 
 def copeland_gaps(p: Any) -> Any:
     """An arm's Copeland score is the share of the other arms that it beats; a tie is no win."""
-    return _behind_best(_n_beaten(p) / (p.shape[-1] - 1))
+    return _behind_best(n_beaten(p) / (p.shape[-1] - 1))
 
 
 def worst_defeats(p: Any) -> Any:
@@ -206,7 +258,7 @@ def _behind_best(scores: Any) -> Any:
     return scores.max(axis=-1, keepdims=True) - scores
 
 
-def _n_beaten(p: Any) -> Any:
+def n_beaten(p: Any) -> Any:
     return ((_in_run_precision(p) > 0.5) & ~np.eye(p.shape[-1], dtype=bool)).sum(axis=-1)
 
 
@@ -223,3 +275,9 @@ GAPS = {
     "copeland": copeland_gaps,
     "von_neumann": worst_defeats,
 }
+
+
+def winners(p: np.ndarray, winner: str) -> np.ndarray:
+    """All the arms that tie for the least gap. There are none if a Condorcet winner is lacking."""
+    gaps = GAPS[winner](p)
+    return np.flatnonzero(gaps <= gaps.min() + _TIED)

@@ -13,17 +13,16 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment
-from jaxduel.core.matrices import GAPS, check_has_winner
+from jaxduel.core.matrices import GAPS, check_has_winner, winners
 from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.core.pytree import Pytree, static
-from jaxduel.data.strengths import fit_strengths, fit_with_fallback
-from jaxduel.data.tally import Tally, some_names
+from jaxduel.data.rates import Rates
+from jaxduel.data.strengths import fit_strengths
+from jaxduel.data.tally import Tally, some_groups, some_names
 from jaxduel.envs.matrix import Matrix
 from jaxduel.envs.scores import PlackettLuce
 from jaxduel.envs.switching import Switching
 
-RATES = ("empirical", "bradley_terry")
-UNSEEN = ("half", "bradley_terry", "error")
 MAX_CELLS = 50_000_000  # periods × K²
 _ARMS, _SUBSET_SIZE, _N_RANKED = map(Option, ("arms", "subset_size", "n_ranked"))
 
@@ -65,32 +64,44 @@ class DataPlackettLuce(PlackettLuce):
 
 
 def chosen_arms(
-    tally: Tally, top: int | None, arms: Iterable[str] | None, ridge: float | None
+    rates: Rates, top: int | None, arms: Iterable[str] | None, group: str | None = None
 ) -> np.ndarray:
-    """The indices of the `top` strongest arms, of those named in `arms`, or else of all."""
-    if top is not None and arms is not None:
-        raise OptionError(Option("top"), " and ", _ARMS, " both choose the arms; give one of them")
+    """The indices of the arms named in `arms`, or of the `top` strongest of `group`, or of all."""
+    tally = rates.tally
     if arms is not None:
+        if top is not None or group is not None:
+            other = Option("group" if top is None else "top")
+            raise OptionError(other, " and ", _ARMS, " both choose the arms; give one of them")
         return _by_name(tally, arms)
+    kept = np.arange(len(tally.names))
+    if group is not None:
+        member = _place(str(group), tally)
+        kept = next(each for each in tally.groups() if member in each)
+        if len(kept) < 2:
+            raise ValueError(f"in {tally.source}, {group!r} never met another arm")
     if top is None:
-        return np.arange(len(tally.names))
+        return kept
     checks.check_integer("top", top, at_least=2)
+    ranking = rates.ranking()
     # They keep the data's order. Were the best arm first, a policy that starts with arm 0 would
     # seem to know it already.
-    return np.sort(fit_with_fallback(tally, ridge).order[:top])
+    return np.sort(ranking[np.isin(ranking, kept)][:top])
 
 
 def _by_name(tally: Tally, arms: Iterable[str]) -> np.ndarray:
     names = [] if isinstance(arms, str) or not isinstance(arms, Iterable) else list(map(str, arms))
     if len(names) < 2:
         raise OptionError(_ARMS, f" needs a list of at least 2 names, got {arms!r}")
-    places = {name: place for place, name in enumerate(tally.names)}
     for name, count in Counter(names).items():
-        if name not in places:
-            raise ValueError(f"{tally.source} has no arm named {name!r}. {_hint(name, tally)}")
         if count > 1:
             raise OptionError(_ARMS, f" lists {name!r} more than once")
-    return np.array([places[name] for name in names])
+    return np.array([_place(name, tally) for name in names])
+
+
+def _place(name: str, tally: Tally) -> int:
+    if name not in tally.names:
+        raise ValueError(f"{tally.source} has no arm named {name!r}. {_hint(name, tally)}")
+    return tally.names.index(name)
 
 
 def _hint(name: str, tally: Tally) -> str:
@@ -102,49 +113,52 @@ def _hint(name: str, tally: Tally) -> str:
     return f"Its arms are {some_names(tally.names)}."
 
 
-def new_origin(
-    tally: Tally, arms: np.ndarray, rates: str, unseen: str | None, ridge: float
-) -> Origin:
-    """The arms kept, and how their wins become probabilities. `n_unseen` is yet to be counted."""
-    check_choice("rates", rates, RATES)
-    unseen = ("half" if rates == "empirical" else rates) if unseen is None else unseen
-    check_choice("unseen", unseen, UNSEEN)
-    if rates == "bradley_terry" and unseen == "half":
-        raise OptionError(
-            "the Bradley-Terry fit covers every pair; leave out ", Option("unseen", unseen)
-        )
-    n_left_out = len(tally.names) - len(arms)
-    return Origin(unseen, 0, rates, float(ridge), tuple(tally.named(arms)), n_left_out)
+def check_one_group(rates: Rates, arms: np.ndarray, *, are_named: bool) -> None:
+    """Only the ridge would compare groups that never meet, and so choose the winner."""
+    tally = rates.tally
+    groups = [group[np.isin(group, arms)] for group in tally.groups()]
+    names = [tally.named(group) for group in groups if len(group)]
+    if len(names) > 1:
+        cause = f"in {tally.source}, {len(names):,} groups never meet: {some_groups(names)}"
+        strongest = next(arm for arm in rates.ranking() if tally.names[arm] in names[0])
+        example = Option("group", tally.names[strongest])
+        advice = (" in ", _ARMS) if are_named else (" by any of its arms, as in ", example)
+        raise OptionError(f"{cause}. No winner can be named across them, so choose one", *advice)
 
 
-def matrix_env(tally: Tally, arms: np.ndarray, origin: Origin, **options: Any) -> Environment:
-    p, n_unseen = _probabilities(tally, arms, origin, options["winner"])
-    return DataMatrix(p, origin=dataclasses.replace(origin, n_unseen=n_unseen), **options)
+def matrix_env(rates: Rates, arms: np.ndarray, **options: Any) -> Environment:
+    p, n_unseen = _probabilities(rates, arms, options["winner"])
+    return DataMatrix(p, origin=_origin(rates, arms, n_unseen), **options)
 
 
 def switching_env(
-    periods: list[str], tallies: Iterable[Tally], arms: np.ndarray, origin: Origin, **options: Any
+    rates: Rates, arms: np.ndarray, periods: list[str], tallies: Iterable[Tally], **options: Any
 ) -> Environment:
     """A phase for each period. `tallies` is lazy, since each one covers all the data's arms."""
     if len(periods) * len(arms) ** 2 > MAX_CELLS:
         size = f"{len(periods):,} periods of {len(arms):,} arms"
         advice = "use a longer ", Option("period"), " or keep fewer arms with ", Option("top")
         raise OptionError(f"{size} are past the limit of {MAX_CELLS:,} probabilities; ", *advice)
-    phases = [_probabilities(tally, arms, origin, options["winner"]) for tally in tallies]
+    phases = [_probabilities(rates, arms, options["winner"], tally) for tally in tallies]
     matrices, n_unseen = zip(*phases, strict=True)
-    origin = dataclasses.replace(origin, n_unseen=sum(n_unseen), periods=tuple(periods))
+    origin = _origin(rates, arms, sum(n_unseen), periods)
     return DataSwitching(list(matrices), origin=origin, **options)
 
 
-def subset_env(tally: Tally, arms: np.ndarray, origin: Origin, **options: Any) -> Environment:
-    origin = dataclasses.replace(origin, n_unseen=_count_unseen(tally.among(arms), origin))
-    theta = fit_strengths(tally, origin.ridge, arms).theta
+def subset_env(rates: Rates, arms: np.ndarray, **options: Any) -> Environment:
+    origin = _origin(rates, arms, rates.count_unseen(rates.tally.among(arms)))
+    theta = fit_strengths(rates.tally, rates.ridge, arms).theta
     return DataPlackettLuce(theta, origin=origin, **options)
+
+
+def _origin(rates: Rates, arms: np.ndarray, n_unseen: int, periods: Iterable[str] = ()) -> Origin:
+    names, n_left_out = tuple(rates.tally.named(arms)), len(rates.tally.names) - len(arms)
+    return Origin(rates.unseen, n_unseen, rates.kind, rates.ridge, names, n_left_out, (*periods,))
 
 
 def check_suits_subsets(rates: str | None, **others: Any) -> None:
     """Refuses the options of `to_env` that make sense only for duels."""
-    if rates == "empirical":
+    if rates in ("shrunk", "empirical"):
         cause = "rates of pairs say nothing of larger queries, so "
         advice = " need the fit; leave out ", Option("rates", rates)
         raise OptionError(cause, _SUBSET_SIZE, " and ", _N_RANKED, *advice)
@@ -167,26 +181,18 @@ def require_winner(p: np.ndarray, winner: str, source: str, names: list[str], fi
 
 
 def _probabilities(
-    tally: Tally, arms: np.ndarray, origin: Origin, winner: str
+    rates: Rates, arms: np.ndarray, winner: str, period: Tally | None = None
 ) -> tuple[np.ndarray, int]:
     """The preference matrix of `arms`, and how many of their pairs never met."""
-    kept = tally.among(arms)
-    p, n_unseen = kept.rates, _count_unseen(kept, origin)
-    is_fit = origin.rates == "bradley_terry"
-    if is_fit or (n_unseen and origin.unseen == "bradley_terry"):
-        fitted = fit_strengths(tally, origin.ridge, arms).probabilities
-        p = fitted if is_fit else np.where(kept.met, p, fitted)
-    halves = n_unseen and origin.unseen == "half"
+    kept = (period or rates.tally).among(arms)
+    p, n_unseen = rates.matrix(arms, period), rates.count_unseen(kept)
+    halves = n_unseen and rates.unseen == "half"
     source = f"{kept.source}, with ½ for {n_unseen:,} unseen pair(s)," if halves else kept.source
-    require_winner(p, winner, source, kept.names, is_fit)
+    require_winner(p, winner, source, kept.names, fitted=rates.kind == "bradley_terry")
+    if period and rates.kind == "shrunk":
+        best = arms[winners(p, winner)]
+        if absent := period.named(best[~period.met[best].any(axis=1)]):
+            cause = f"the winner of {period.source} would be {absent[0]!r}, which has no duel then"
+            advice = "use a longer ", Option("period"), ", or keep others with ", _ARMS
+            raise OptionError(f"{cause}; ", *advice)
     return p, n_unseen
-
-
-def _count_unseen(tally: Tally, origin: Origin) -> int:
-    pairs = np.argwhere(np.triu(~tally.met, 1))
-    if len(pairs) and origin.unseen == "error":
-        first, second = tally.named(pairs[0])
-        cause = f"{len(pairs):,} pair(s) never met, such as {first!r} and {second!r}"
-        advice = "use ", Option("unseen", "bradley_terry"), ", or keep other arms"
-        raise OptionError(f"in {tally.source}, {cause}; ", *advice)
-    return len(pairs)

@@ -94,7 +94,12 @@ class ComparisonData(PairwiseData):
         wins = won + lost.T
         np.fill_diagonal(wins, 0)
         wins.flags.writeable = False
-        return Tally(source, self.names, wins)
+        return Tally(source, self.names, wins, self._rankings)
+
+    def _other_readings(self) -> Iterator[tuple[Option, Tally]]:
+        yield from self._tally.other_readings()
+        if (is_tie := self.score == 0.5).any() and not is_tie.all():
+            yield Option("ties", "drop"), self._tally_of(~is_tie, self.source)
 
     def _by_period(self, period: str) -> tuple[list[str], Iterator[Tally]]:
         if self.dates is None and self.date_fault:
@@ -142,8 +147,6 @@ class MatrixData(PairwiseData):
     matrix: np.ndarray
     names: list[str]
 
-    _has_counts: ClassVar[bool] = False
-
     def to_env(self, *, winner: str | None = "condorcet", **options: Any) -> Environment:
         """Makes an environment that plays duels by this matrix.
 
@@ -162,7 +165,8 @@ class MatrixData(PairwiseData):
 
     @cached_property
     def _tally(self) -> Tally:
-        return Tally(self.source, self.names, self.matrix * (1 - np.eye(len(self.names))))
+        wins = self.matrix * (1 - np.eye(len(self.names)))
+        return Tally(self.source, self.names, wins, has_counts=False)
 
     def _own_facts(self) -> dict[str, Any]:
         return {"kind": self.kind}

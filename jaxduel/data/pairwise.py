@@ -2,16 +2,16 @@
 
 import abc
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxduel.core.checks import check_number
 from jaxduel.core.contract import Environment
 from jaxduel.core.messages import Option, OptionError
 from jaxduel.data import conversion, inspection
 from jaxduel.data.conversion import chosen_arms
 from jaxduel.data.inspection import Inspection
+from jaxduel.data.rates import Rates
 from jaxduel.data.strengths import fit_strengths, fit_with_fallback
 from jaxduel.data.tally import Tally
 
@@ -23,21 +23,25 @@ if TYPE_CHECKING:
 class PairwiseData(abc.ABC):
     """What `MatrixData` and `ComparisonData` have in common."""
 
-    _has_counts: ClassVar[bool] = True
-
     @property
     def n_arms(self) -> int:
         """The number of arms, K."""
         return len(self._tally.names)
 
-    def inspect(self, *, ridge: float | None = None) -> Inspection:
+    def inspect(
+        self, *, rates: str | None = None, unseen: str | None = None, ridge: float | None = None
+    ) -> Inspection:
         """The data's size, coverage, winners, transitivity and strengths, which print as a report.
 
         Args:
+            rates: The chances by which winners are named, as in `to_env`.
+            unseen: The rule for pairs that never met, as in `to_env`. Only under `"half"` is a
+                winner named across groups that never meet.
             ridge: The ridge of the Bradley-Terry fit. By default it is 0, or 1 if there is no fit
-                without one.
+                without one, and shrunk rates choose their own.
         """
-        facts = inspection.pairwise_facts(self._tally, ridge, has_counts=self._has_counts)
+        options = {"rates": rates, "unseen": unseen, "ridge": ridge}
+        facts = inspection.pairwise_facts(self._tally, self._other_readings(), **options)
         return Inspection(self._own_facts() | facts)
 
     def bradley_terry(self, *, ridge: float = 0.0) -> "pd.DataFrame":
@@ -46,9 +50,10 @@ class PairwiseData(abc.ABC):
         The log-strengths θ minimise the summed log-loss plus ridge/2·‖θ‖², and sum to 0. Newton's
         method finds them in float64, at a cost that depends on K and not on the number of rows.
 
-        The intervals are Wald's at 95%, for an arm's distance from the mean. They take comparisons
-        as independent, which the pairs of one ballot are not. A matrix of probabilities counts as
-        one comparison of each pair, and its intervals are NaN.
+        The intervals are at 95%, for an arm's distance from the mean. Those of a log are Wald's,
+        with a row of weight w taken as w duels. Those of ballots are clustered by voter, and are
+        NaN for an arm that a single voter ranks. A matrix of probabilities counts as one
+        comparison of each pair, and its intervals are NaN.
 
         Args:
             ridge: The weight of the penalty. With `ridge=1` there is always a fit, but only the
@@ -64,7 +69,7 @@ class PairwiseData(abc.ABC):
         import pandas as pd
 
         fit = fit_strengths(self._tally, ridge)
-        rows = inspection.strength_rows(self._tally, fit, has_counts=self._has_counts)
+        rows = inspection.strength_rows(self._tally, fit)
         return pd.DataFrame(rows).set_index("name").astype(float)
 
     def plot(
@@ -73,19 +78,21 @@ class PairwiseData(abc.ABC):
         *,
         top: int | None = None,
         arms: Iterable[str] | None = None,
+        rates: str | None = None,
         ridge: float | None = None,
     ) -> "Axes":
-        """Draws the matrix, strongest arm first, with pairs that never met in grey.
+        """Draws the observed rates, strongest arm first, with pairs that never met in grey.
 
         Args:
             ax: The axes to draw on. By default, those of a new figure.
-            top: Draws only this many of the strongest arms.
+            top: Draws only the arms that `to_env` would keep.
             arms: Draws only the arms with these names, in this order.
+            rates: As in `to_env`, where it bears on `top`.
             ridge: The ridge of the fit that orders the arms, as in `inspect`.
         """
         from jaxduel.plots.matrix import plot_matrix  # matplotlib is slow to import
 
-        shown = chosen_arms(self._tally, top, arms, ridge)
+        shown = chosen_arms(Rates(self._tally, rates, ridge=ridge), top, arms)
         if arms is None:
             order = fit_with_fallback(self._tally, ridge).order
             shown = order[np.isin(order, shown)]
@@ -99,8 +106,9 @@ class PairwiseData(abc.ABC):
         regret: str | None = None,
         rates: str | None = None,
         unseen: str | None = None,
-        ridge: float = 0.0,
+        ridge: float | None = None,
         top: int | None = None,
+        group: str | None = None,
         arms: Iterable[str] | None = None,
         period: str | None = None,
         change_points: Sequence[int] | None = None,
@@ -113,13 +121,19 @@ class PairwiseData(abc.ABC):
             winner: What makes an arm best: `"condorcet"` (the default), `"copeland"`, `"borda"`
                 or `"von_neumann"`.
             regret: What a duel costs: `"average"` (the default), `"weak"` or `"strong"`.
-            rates: `"empirical"`, the default for duels, takes each pair's share of wins.
-                `"bradley_terry"` takes every probability from the fit.
+            rates: `"shrunk"`, the default for duels, adds to each pair up to 32 imagined duels at
+                the Bradley-Terry fit's chance. `"empirical"` takes each pair's share of wins; it is
+                the default for probabilities, for ballots that compare every pair, and if `unseen`
+                is given. `"bradley_terry"` takes every probability from the fit.
             unseen: The rule for pairs that never met. `"half"`, the default with empirical rates,
                 gives them ½; `"bradley_terry"` gives the fit's probability; `"error"` refuses.
             ridge: The ridge of the fit, which also uses the comparisons of arms that are left
-                out. None is needed if wins lead both ways between all the arms kept.
-            top: Keeps this many arms, the strongest in `inspect`, in the data's order.
+                out. For shrunk rates the default is 1, or more where many arms are close in
+                strength. Otherwise it is 0, which needs wins to lead both ways between the arms.
+            top: Keeps this many of the strongest arms, in the data's order. Except with empirical
+                rates, an arm with under 100 duels is marked down, and the more so the fewer it has.
+            group: Keeps the arms that chains of comparisons join to the arm of this name. `top`
+                then chooses among them.
             arms: Keeps the arms with these names, in this order.
             period: For a log with dates, makes a phase of each `"day"`, `"week"`, `"month"`,
                 `"quarter"`, `"year"` or `"decade"` that has comparisons, or of several, such as
@@ -138,30 +152,32 @@ class PairwiseData(abc.ABC):
                 names.
 
         Raises:
-            ValueError: The data has no such winner, or lacks the dates or the fit that are needed.
+            ValueError: The data has no such winner, or lacks the dates or the fit that are needed,
+                or shrunk rates would compare groups of arms that never meet.
         """
         sizes = {"subset_size": subset_size, "n_ranked": n_ranked}
         sizes = {name: size for name, size in sizes.items() if size is not None}
-        check_number("ridge", ridge, at_least=0)
         if sizes:
             conversion.check_suits_subsets(rates, winner=winner, regret=regret, period=period)
         if change_points is not None and period is None:
             raise OptionError("change_points needs ", Option("period"))
-        if rates is None:
-            rates = "bradley_terry" if sizes else "empirical"
-        kept = chosen_arms(self._tally, top, arms, ridge or None)
-        origin = conversion.new_origin(self._tally, kept, rates, unseen, ridge)
+        if sizes and rates is None:
+            rates = "bradley_terry"
+        rule = Rates(self._tally, rates, unseen, ridge)
+        kept = chosen_arms(rule, top, arms, group)
         if sizes:
-            return conversion.subset_env(self._tally, kept, origin, **sizes)
+            return conversion.subset_env(rule, kept, **sizes)
+        if rule.kind == "shrunk":
+            conversion.check_one_group(rule, kept, are_named=arms is not None)
         judging = {
             "winner": "condorcet" if winner is None else winner,
             "regret": "average" if regret is None else regret,
         }
         if period is None:
-            return conversion.matrix_env(self._tally, kept, origin, **judging)
+            return conversion.matrix_env(rule, kept, **judging)
         periods, tallies = self._by_period(period)
         return conversion.switching_env(
-            periods, tallies, kept, origin, change_points=change_points, **judging
+            rule, kept, periods, tallies, change_points=change_points, **judging
         )
 
     @property
@@ -171,6 +187,10 @@ class PairwiseData(abc.ABC):
     @abc.abstractmethod
     def _own_facts(self) -> dict[str, Any]:
         """The facts that the tally does not hold, such as `kind`."""
+
+    def _other_readings(self) -> Iterator[tuple[Option, Tally]]:
+        """The tally that each other option of `read` would give, where it would differ."""
+        return iter(())
 
     def _by_period(self, period: str) -> tuple[list[str], Iterator[Tally]]:
         """The name and the tally of each period that has comparisons."""

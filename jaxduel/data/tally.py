@@ -1,12 +1,13 @@
 """Wins between named arms: the form in which a matrix, a log or one of its periods is analysed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxduel.core.messages import first_few, quoted_names
+from jaxduel.core.messages import Option, first_few, quoted_names
+from jaxduel.data.rankings import Rankings
 
 NAME_WIDTH = 80  # in a report or a message
 _MOST_NAMED = 4
@@ -31,6 +32,8 @@ class Tally(NamedTuple):
     source: str
     names: list[str]
     wins: np.ndarray  # [K, K] of the row over the column; a tie is ½ each way, the diagonal is 0
+    rankings: Rankings | None = None  # the ballots that gave the wins, if any did
+    has_counts: bool = True  # or else the wins are probabilities
 
     @property
     def met(self) -> np.ndarray:
@@ -42,6 +45,13 @@ class Tally(NamedTuple):
         """`[K, K]` shares of comparisons won; ½ on the diagonal, and where two arms never met."""
         totals = self.wins + self.wins.T
         return np.divide(self.wins, totals, out=np.full(totals.shape, 0.5), where=totals > 0)
+
+    @property
+    def is_election(self) -> bool:
+        """Whether these are ballots that compare every pair, whose majorities are the result."""
+        if self.rankings is None:
+            return False
+        return self.rankings.unranked == "last" or not np.triu(~self.met, 1).any()
 
     def groups(self, connection: str = "weak") -> list[np.ndarray]:
         """Arms that chains of comparisons join, the largest group first.
@@ -58,7 +68,17 @@ class Tally(NamedTuple):
         return [self.names[arm] for arm in arms]
 
     def among(self, arms: np.ndarray) -> "Tally":
-        return Tally(self.source, self.named(arms), self.wins[np.ix_(arms, arms)])
+        wins = self.wins[np.ix_(arms, arms)]
+        return Tally(self.source, self.named(arms), wins, has_counts=self.has_counts)
+
+    def other_readings(self) -> Iterator[tuple[Option, "Tally"]]:
+        """Ballots under the other rule for what they leave unranked, if they leave anything."""
+        if self.rankings and (self.rankings.lengths < len(self.names)).any():
+            rule = "ignore" if self.rankings.unranked == "last" else "last"
+            rankings = self.rankings._replace(unranked=rule)
+            wins, ties = rankings.votes()
+            wins = (wins + ties * (rankings.ties == "half") / 2) * (1 - np.eye(len(wins)))
+            yield Option("unranked", rule), self._replace(wins=wins, rankings=rankings)
 
 
 def some_names(names: Sequence[str], quoted: Mapping[str, str] | None = None) -> str:

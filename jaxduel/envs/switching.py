@@ -26,7 +26,8 @@ class Switching(MatrixEnvironment):
 
     Attributes:
         matrices: `[S, K, K]`, or a list of S matrices as `Matrix` takes them. They are copied.
-            DataFrames that name the same arms are paired by name.
+            DataFrames are paired by their arms' names, in any letter case, and take the order of
+            the first. Names that differ are refused. Matrices without names go by position.
         change_points: The first round of each phase after the first: S − 1 rising rounds. By
             default the phases are equal, and the first ones take any rounds left over, one each.
         winner: What makes an arm best, as in `Matrix`.

@@ -61,7 +61,7 @@ def test_inspect_prints_what_python_gives(capsys):
 def test_flags_name_columns_and_outcomes(capsys):
     columns = "--columns first=p,second=q --columns winner=r"
     command = f"inspect odd.csv --json {columns} --outcomes 1.5=first,-1=second,==tie --ties drop"
-    facts = json.loads(printed(capsys, command))
+    facts = json.loads(printed(capsys, f"{command} --rates empirical --unseen half"))
     assert (facts["n_comparisons"], facts["copeland_winners"]) == (2, ["Ann", "Cy"])
 
 
@@ -74,6 +74,7 @@ def test_run_and_report_give_the_rule_and_the_identification(capsys, monkeypatch
 
     monkeypatch.setattr(style, "save", save)
     flags = "--period year --winner copeland --policy uniform --horizon 20 --seeds 3 --out out"
+    flags += " --rates empirical --unseen half"
     text = printed(capsys, f"run --data log.csv {flags}")
     assert "never met: 7 of 12 over all periods; each of them is a coin flip" in text
     assert "Periods: 2: 2020, 2021" in text and "comparisons" in text
@@ -111,6 +112,14 @@ def test_default_policies_suit_the_data(file, specs, making, expected):
     assert [type(policy).__name__ for policy in policies] == [*expected, "Uniform"]
 
 
+def test_run_says_that_rates_are_shrunk_and_which_group_it_kept(capsys, monkeypatch):
+    monkeypatch.setattr(style, "save", lambda figure, path: path.touch())
+    flags = "--ties drop --group Cy --policy uniform --horizon 20 --seeds 3"
+    text = printed(capsys, f"run --data log.csv {flags}")
+    assert "Arms: 3 of 4: 'Ann', 'Bob', 'Cy'" in text
+    assert "Rates: shrunk towards the Bradley-Terry fit (ridge 1)" in text
+
+
 def test_a_horizon_shorter_than_the_pairs_gets_a_warning(recwarn):
     envs = run.environments([], [Path("log.csv")], {}, {"winner": "borda"})
     for horizon in (5, 6):
@@ -129,6 +138,8 @@ def test_a_sweep_file_takes_the_options_as_keys():
         data = "log.csv"
         arms = ["Ann", "top=1", "Bob"]
         winner = "borda"
+        rates = "empirical"
+        unseen = "half"
         grid = { ties = ["half", "drop"] }
         [[envs]]
         name = "plackettluce"
@@ -147,7 +158,9 @@ def test_a_sweep_file_takes_the_options_as_keys():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("run --data log.csv", "use --winner copeland or --winner borda"),
+        ("run --data log.csv --rates empirical", "use --winner copeland or --winner borda"),
+        ("run --data log.csv --ties drop", "choose one by any of its arms, as in --group Bob"),
+        ("inspect letor.txt --rates empirical", "no fixed arms, which --rates needs"),
         ("run --data log.csv --arms Ann top=2", "named 'top=2'. Did you mean 'top=1'?"),
         ("run --data log.csv --rates bradley_terry --ties drop", "{'top=1'}; use --ridge 1"),
         ("run --data log.csv --period fortnight", "Choose from: day, week"),

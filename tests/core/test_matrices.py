@@ -21,6 +21,10 @@ def test_every_form_gives_the_same_numpy_array(form):
 
 def test_a_data_frame_is_paired_by_name():
     assert preference_matrix(NAMED[["c", "a", "b"]]).tolist() == P
+    assert preference_matrix(NAMED[["c", "a", "b"]].rename(columns=str.upper)).tolist() == P
+    assert preference_matrix(NAMED.add_prefix("vs ")).tolist() == P
+    with pytest.raises(ValueError, match="the header of p lacks the arm 'c' of its index"):
+        preference_matrix(NAMED.rename(columns={"c": "x"}))
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_a_tie_is_half_a_win_and_a_self_battle_nothing():
 
 
 def test_each_rule_for_unseen_pairs_is_applied_and_reported():
-    half = DATA.to_env(winner="copeland", regret="weak")
+    half = DATA.to_env(winner="copeland", regret="weak", rates="empirical")
     np.testing.assert_allclose(half.p, DATA.matrix)
     assert isinstance(half, jd.envs.Matrix) and half.regret_kind == "weak"
     label = describe(dataclasses.replace(half, winner="borda"))
@@ -63,11 +63,11 @@ def test_a_matrix_takes_the_same_options():
 
 
 def test_each_period_with_comparisons_is_a_phase():
-    env = DATED.to_env(period="year", arms=["a", "b"], change_points=[7])
+    env = DATED.to_env(period="year", arms=["a", "b"], change_points=[7], rates="empirical")
     assert isinstance(env, jd.envs.Switching) and env.origin.periods == ("1999", "2003")
     assert env.matrices[:, 0, 1].tolist() == [0.75, 0] and env.change_points == [7]
     assert jd.theory.nonstationarity(env, 20).winner_switches == 1
-    assert DATED.to_env(period="year", winner="borda").origin.n_unseen == 5 + 4
+    assert DATED.to_env(period="year", winner="borda", unseen="half").origin.n_unseen == 5 + 4
     with pytest.raises(ValueError, match=r"log\.csv in 2003 has no Bradley-Terry fit"):
         DATED.to_env(period="year", arms=["a", "b"], rates="bradley_terry")
 
@@ -92,17 +92,24 @@ def test_periods_follow_the_calendar(period, first, sizes):
 def test_too_many_periods_are_refused(monkeypatch):
     monkeypatch.setattr(conversion, "MAX_CELLS", 50)
     with pytest.raises(ValueError, match="4 periods of 4 arms are past the limit"):
-        DATED.to_env(period="day")
+        DATED.to_env(period="day", rates="empirical")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "1 unseen pair.*no Condorcet winner.*'c'.*ties with 'd'.*use winner='copeland'"),
+        (
+            {"unseen": "half"},
+            "1 unseen pair.*no Condorcet winner.*'c'.*ties with 'd'.*use winner='copeland'",
+        ),
         ({"unseen": "error"}, "never met, such as 'c' and 'd'"),
         ({"unseen": "halve"}, "Did you mean 'half'"),
         ({"rates": "bradley-terry"}, "Did you mean 'bradley_terry'"),
         ({"rates": "bradley_terry", "unseen": "half"}, "covers every pair"),
+        ({"rates": "shrunk", "unseen": "half"}, "covers every pair"),
+        ({"group": "a", "arms": ["a", "b"]}, "group= and arms= both choose"),
+        ({"group": "A"}, "no arm named 'A'. Did you mean 'a'"),
+        ({"subset_size": 3, "rates": "shrunk"}, "need the fit"),
         ({"winner": "Borda"}, "Did you mean 'borda'"),
         ({"ridge": -1}, "ridge must be at least 0"),
         ({"top": 1}, "top must be at least 2"),

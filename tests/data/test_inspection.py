@@ -42,7 +42,8 @@ def test_real_files_give_their_facts(real_data, facts, folder):
         by_rule = {rule: expected.pop(key) for rule, key in rules.items() if key in expected}
         for rule, more in (by_rule or {"last": {}}).items():
             data = jd.data.read(file, unranked=rule)
-            found = as_expected(json.loads(json.dumps(data.inspect(), allow_nan=False)))
+            observed = {} if data.kind == "queries" else {"rates": "empirical", "unseen": "half"}
+            found = as_expected(json.loads(json.dumps(data.inspect(**observed), allow_nan=False)))
             for key, value in (expected | more).items():
                 if key == "bradley_terry_top5":
                     top = {row["name"]: row["log_strength"] for row in found["bradley_terry"][:5]}
@@ -55,7 +56,7 @@ def test_real_files_give_their_facts(real_data, facts, folder):
                     assert found["n_pairs"] - found["unseen_pairs"] == value
                 elif key not in NOT_OF_THE_DATA:
                     assert found[key] == pytest.approx(value, abs=5e-7), (file.name, rule, key)
-            env = data.to_env(**({} if data.kind == "queries" else {"winner": "copeland"}))
+            env = data.to_env(**(observed and observed | {"winner": "copeland"}))
             assert env.spec(1).n_arms == expected.get("n_arms", 10)
 
 

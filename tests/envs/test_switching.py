@@ -91,6 +91,45 @@ def test_names_pair_the_arms_of_dataframes():
     np.testing.assert_array_equal(env.matrices[0], env.matrices[1])
 
 
+def named(names, order=(0, 1, 2)):
+    return pd.DataFrame(ORDERED[np.ix_(order, order)], list(names), list(names))
+
+
+@pytest.mark.parametrize("kind", [Switching, jd.envs.Drifting])
+@pytest.mark.parametrize(
+    "phases",
+    [
+        [named(["ash", "oak", "elm"]), named(["Oak", "Ash", " ELM"], (1, 0, 2))],
+        [named(["Zoë", "a b", "c"]), named(["a  b", "c", "Zoe\u0308"], (1, 2, 0))],
+        [named("aAb"), named("Aab", (1, 0, 2))],
+        [named([7, 8, 9]), named("987", (2, 1, 0))],
+        [named([0, 1, 2]), named([2, 0, 1], (2, 0, 1))],
+        [ORDERED, named("abc"), named("cab", (2, 0, 1)), pd.DataFrame(ORDERED)],
+        [named("abc"), named("cab", (2, 0, 1)).reset_index(drop=True)],
+    ],
+)
+def test_one_matrix_under_other_spellings_never_switches(kind, phases):
+    env = kind(phases)
+    np.testing.assert_allclose(env.matrices, [ORDERED] * len(phases))
+    assert jd.theory.nonstationarity(env, 20).winner_switches == 0
+
+
+@pytest.mark.parametrize("kind", [Switching, jd.envs.Drifting])
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        (named("abx"), "1: it lacks the arm 'c' of (phase|frame) 0"),
+        (named("xyz"), "lacks the arm 'a'.*or give arrays, which go by position"),
+        (named("ab", (0, 1)), "lacks the arm 'c'"),
+        (named("abcd", (0, 1, 2, 2)), "has the arm 'd'"),
+        (named("abcc", (0, 1, 2, 2)), "names an arm twice"),
+    ],
+)
+def test_names_that_differ_are_refused(kind, later, message):
+    with pytest.raises(ValueError, match=message):
+        kind([named("abc"), later])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
