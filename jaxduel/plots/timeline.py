@@ -19,7 +19,15 @@ _PLAY_TRACES = ["arms", "winner"]
 _REPLAY_TRACES = ["episode", "replay_length"]
 _COLUMNS = 400  # Each is a few pixels wide, so that a replay of one round still shows.
 _WINNER: dict[str, Any] = {"color": "#E69F00", "linewidth": 1.8}
-_RESTART: dict[str, Any] = {"color": "black", "linewidth": 0.9, "linestyle": (0, (3, 2))}
+_RESTARTS: dict[bool, dict[str, Any]] = {
+    True: {"label": "Restart after a new winner", "color": "black", "linewidth": 1.1},
+    False: {
+        "label": "False restart: same winner",
+        "color": "#D55E00",
+        "linewidth": 1.1,
+        "linestyle": (0, (3, 2)),
+    },
+}
 _PLAY_COLOURS, _REPLAY_COLOUR = "Blues", "#009E73"
 
 
@@ -33,22 +41,23 @@ class TimelinePlot(Plottable):
         env: str | None = None,
         policy: str | None = None,
         seed: int = 0,
-        replays: bool = True,
+        replays: bool | None = None,
     ) -> Any:
-        """Draws one run: the true winner and the arms played, and below them its replays.
+        """Draws one run: the true winner, the arms played and the restarts, and below them replays.
 
-        It needs `record=["arms", "winner", "episode", "replay_length"]`.
+        It needs `record=["arms", "winner"]`. For restarts add `"episode"` or `"restarts"`,
+        whichever the policy has, and for replays `"episode"` and `"replay_length"`. A restart is
+        drawn as false if the winner stayed the same since the last restart, or since round 0.
 
         Args:
-            ax: Two Axes, or one with `replays=False`. By default, a new figure.
+            ax: Two Axes with replays, or else one. By default, a new figure.
             env: The label of the environment, if there are several.
             policy: The label of the policy, if there are several.
             seed: The number of the run.
-            replays: Whether to draw replays and restarts. Without them, the plot needs only
-                `"arms"` and `"winner"`, and suits any policy.
+            replays: Whether to draw the panel of replays; by default, if this policy recorded them.
 
         Returns:
-            An array of the two Axes, or one Axes with `replays=False`.
+            An array of the two Axes, or one Axes without replays.
         """
         from matplotlib.lines import Line2D
         from matplotlib.patches import Patch
@@ -57,6 +66,7 @@ class TimelinePlot(Plottable):
         policy = _one_label("policy", policy, self._labels("policy"))
         _check_seed(seed, self.regret["seed"].values)
         run = _recorded(self.traces, {"env": env, "policy": policy, "seed": seed}, replays)
+        replays = "replay_length" in run if replays is None else replays
         panels = _panels(ax, 1 + replays)
 
         horizon = len(run["winner"])
@@ -66,10 +76,14 @@ class TimelinePlot(Plottable):
         keys: list[Any] = [Line2D([], [], label="True winner", **_WINNER)]
         if replays:
             _draw_replays(panels[1], run["replay_length"], columns)
-            restarts = np.flatnonzero(np.diff(run["episode"])) + 1
-            for panel in panels:
-                panel.vlines(restarts, 0, 1, transform=panel.get_xaxis_transform(), **_RESTART)
-            keys += [Line2D([], [], label="Restart", **_RESTART)]
+        if (restarts := _restart_rounds(run)) is not None:
+            followed = _followed_a_change(restarts, run["winner"])
+            for kind, line in _RESTARTS.items():
+                for panel in panels:
+                    full_height = panel.get_xaxis_transform()
+                    panel.vlines(restarts[followed == kind], 0, 1, transform=full_height, **line)
+                keys += [Line2D([], [], **line)]
+        if replays:
             keys += [Patch(color=_REPLAY_COLOUR, label="Replay in charge")]
         for panel in panels:
             panel.set_xlim(0, horizon)
@@ -121,19 +135,39 @@ def _draw_replays(ax: Axes, lengths: np.ndarray, columns: np.ndarray) -> None:
     ax.yaxis.set_major_formatter(lambda power, _: f"{2**power:,.0f}")
 
 
-def _recorded(traces: xr.Dataset, run: dict[str, Any], replays: bool) -> dict[str, np.ndarray]:
-    names = _PLAY_TRACES + _REPLAY_TRACES * replays
+def _restart_rounds(run: dict[str, np.ndarray]) -> np.ndarray | None:
+    """The first round after each restart, or None if the run has no trace of them."""
+    if "episode" in run:  # the number of the round's own episode
+        return np.flatnonzero(np.diff(run["episode"])) + 1
+    if "restarts" in run:  # a count taken after the round
+        return np.flatnonzero(np.diff(run["restarts"], prepend=0)) + 1
+    return None
+
+
+def _followed_a_change(restarts: np.ndarray, winner: np.ndarray) -> np.ndarray:
+    """Whether the rounds that each restart ended had more than one winner."""
+    n_changes = np.r_[0, np.cumsum(np.diff(winner) != 0)]
+    return n_changes[restarts - 1] > n_changes[np.r_[0, restarts][:-1]]
+
+
+def _recorded(
+    traces: xr.Dataset, run: dict[str, Any], replays: bool | None
+) -> dict[str, np.ndarray]:
+    """The run's traces, without those that only other policies or environments have."""
+    names = _PLAY_TRACES + _REPLAY_TRACES * bool(replays)
     way_out = "for a policy without replays, pass replays=False"
     if missing := [name for name in names if name not in traces]:
-        hint = f"; {way_out}" if set(missing) & set(_REPLAY_TRACES) else ""
+        hint = f"; {way_out}" if replays else ", and 'episode' or 'restarts' to see restarts"
         raise ValueError(
             f"the timeline needs {listed(missing)}: simulate with record={names}{hint}"
         )
-    values = {name: traces[name].sel(run).values for name in names}
-    if (values["winner"] < 0).all():
+    drawn = [name for name in (*_PLAY_TRACES, *_REPLAY_TRACES, "restarts") if name in traces]
+    values = {name: traces[name].sel(run).values for name in drawn}
+    values = {name: trace for name, trace in values.items() if name == "arms" or trace.max() >= 0}
+    if "winner" not in values:
         raise ValueError(f"env {run['env']!r} has no 'winner' trace, which the timeline needs")
-    if replays and (values["episode"] < 0).all():
-        raise ValueError(f"policy {run['policy']!r} has no 'episode' trace; {way_out}")
+    if replays and "replay_length" not in values:
+        raise ValueError(f"policy {run['policy']!r} has no 'replay_length' trace; {way_out}")
     return values
 
 
@@ -159,5 +193,7 @@ def _panels(ax: Any, count: int) -> list[Axes]:
         ax = figure.subplots(count, sharex=True, height_ratios=[5, 3][:count])
     panels = list(np.ravel(ax))
     if len(panels) != count or not all(isinstance(panel, Axes) for panel in panels):
+        if count == 1:
+            raise ValueError("ax must be one matplotlib Axes, since no replays are drawn")
         raise ValueError("ax must be two matplotlib Axes, or one with replays=False")
     return panels

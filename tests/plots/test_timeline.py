@@ -39,9 +39,10 @@ def test_it_draws_the_chosen_run(make):
     plays, replays = make().plot_timeline(policy="$a$", seed=1)
     shares = plays.images[0].get_array()
     np.testing.assert_array_equal(shares[:, [199, 200]].T, [[1, 0, 0], [0, 0.5, 0.5]])
-    winner, restarts = (np.array(lines.get_segments()) for lines in plays.collections)
+    winner, restarts, false_ones = (np.array(lines.get_segments()) for lines in plays.collections)
     np.testing.assert_array_equal(winner, [[[0, 0], [40_000, 0]], [[40_000, 2], [T, 2]]])
     assert restarts[:, 0, 0].tolist() == [50_000]
+    assert not len(false_ones)
     bars = [row.get_paths()[0].get_extents() for row in replays.collections[:2]]
     spans = [(bar.x0, bar.x1, round(bar.y0)) for bar in bars]
     assert spans == [(1000, 1250, 1), (45_000, 50_000, 13)]
@@ -53,6 +54,45 @@ def test_a_policy_without_replays_gets_one_panel(make):
     _, ax = plt.subplots()
     assert make(["arms", "winner"]).plot_timeline(ax, policy="plain", replays=False) is ax
     assert len(ax.images) == 1
+    assert restarts_drawn(make().plot_timeline(policy="plain")) == {}
+
+
+def restarts_drawn(ax):
+    lines = ax.collections[1:]
+    return {each.get_label(): [line[0, 0] for line in each.get_segments()] for each in lines}
+
+
+@pytest.mark.parametrize(
+    ("restarts", "after_a_change"),
+    [
+        ([], []),
+        ([1, 30_000, 45_000, 46_000], [45_000]),
+        ([40_000, 50_000], []),  # each stretch met one winner
+        ([39_999, 40_001, 90_000], [40_001]),
+    ],
+)
+@pytest.mark.parametrize("name", ["episode", "restarts"])
+def test_a_restart_is_false_unless_the_winner_changed_since_the_last(
+    make, name, restarts, after_a_change
+):
+    results = make(["arms", "winner", "episode"])
+    # A count of restarts rises one round before the first round after the restart.
+    counts = np.searchsorted(restarts, np.arange(T) + (name == "restarts"), side="right")
+    traces = results.traces.rename(episode=name)
+    traces[name][:] = counts
+    ax = Results(results._curves, traces).plot_timeline(policy="plain")
+    assert restarts_drawn(ax) == {
+        "Restart after a new winner": after_a_change,
+        "False restart: same winner": [t for t in restarts if t not in after_a_change],
+    }
+
+
+def test_a_change_that_was_undone_still_counts(make):
+    results = make(["arms", "winner", "episode"])
+    traces = results.traces.copy(deep=True)
+    traces["winner"][..., 45_000:] = 0
+    ax = Results(results._curves, traces).plot_timeline(policy="$a$")
+    assert restarts_drawn(ax)["Restart after a new winner"] == [50_000]
 
 
 @pytest.mark.parametrize("names", [[], ["arms"], ["arms", "winner", "episode"]])
@@ -60,7 +100,9 @@ def test_a_missing_trace_says_what_to_record(make, names):
     with pytest.raises(
         ValueError, match=r"record=\['arms', 'winner', 'episode', 'replay_length'\]"
     ):
-        make(names).plot_timeline(policy="$a$")
+        make(names).plot_timeline(policy="$a$", replays=True)
+    with pytest.raises(ValueError, match=r"record=\['arms', 'winner'\], and 'episode' or 'rest"):
+        make(names[:1]).plot_timeline(policy="$a$")
     assert not plt.get_fignums()
 
 
@@ -69,7 +111,8 @@ def test_a_missing_trace_says_what_to_record(make, names):
     [
         ({}, "choose policy= from"),
         ({"policy": "plan"}, "Did you mean 'plain'"),
-        ({"policy": "plain"}, "pass replays=False"),
+        ({"policy": "plain", "replays": True}, "pass replays=False"),
+        ({"policy": "plain", "ax": [1, 2]}, "one matplotlib Axes"),
         ({"policy": "$a$", "env": "other"}, "env 'other' is unknown"),
         ({"policy": "$a$", "seed": 2}, "from 0 to 1, got 2"),
         ({"policy": "$a$", "ax": [1, 2]}, "two matplotlib Axes"),
