@@ -95,5 +95,6 @@ _DEFAULTS: list[tuple[str, str, Any]] = [
     ("RestartingPolicy", "threshold", lambda p: sqrt(p.window * log(p.T) / 2)),
     ("ReplayPolicy", "c", lambda p: 1.15 / log(max(p.T, 2))),
     ("ReplayPolicy", "max_starts", lambda p: 4 * p.T.bit_length()),
+    ("Anaconda", "min_length", lambda p: p.K**2),
     ("GaussianProcess", "n_inducing", _n_inducing),
 ]

@@ -1,18 +1,28 @@
 """ANACONDA: Adaptive Non-stationary CONDorcet Dueling Algorithm."""
 
-from typing import NamedTuple
+import math
+from dataclasses import KW_ONLY
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec
+from jaxduel.core.messages import check_choice
+from jaxduel.core.pytree import static
+from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.replays import Episode, GapSums, ReplayPolicy, Threshold
+
+# Chosen by `python -m benchmarks.tune_anaconda`.
+_FLOOR_SLOPE, _FLOOR_ONSET, _NET_WINS_C = 0.45, 20_000, 0.4
 
 
 class AnacondaState(NamedTuple):
     spec: Spec
     episode: Episode
     gap_sums: GapSums  # gap a·K + b is δ̂(a, b)
+    n_duels: Any  # int32[K, K], each pair's decided duels, above the diagonal; only for "net_wins"
     net_wins: jax.Array  # [K], wins less losses in this episode; only `recommend` reads it
 
 
@@ -34,25 +44,64 @@ class Anaconda(ReplayPolicy):
     Assumes fixed arms and a Condorcet winner in each round, and ignores features.
 
     Algorithms 1 and 2 of Kleine Buening and Saha, "ANACONDA: An Improved Dynamic Regret Algorithm
-    for Adaptive Non-Stationary Dueling Bandits" (2023), as their poster lists them. There, line 5
-    of Algorithm 2 counts the round just played; in the paper it does so one round later. The poster
+    for Adaptive Non-Stationary Dueling Bandits" (AISTATS 2023, PMLR 206). Line 5 of Algorithm 2
+    counts the round just played, as on their poster. In the paper it does so one round later, which
+    delays a restart by a round, and leaves no arm to play if a replay ends just then. The paper
     has no ties, lets a' be a itself, and gives no base for its logarithms and no value for C.
-    The defaults are ours: `c=1, replay_rate=1` plays almost uniformly at practical horizons.
+
+    The defaults are ours, and the paper's bound does not cover them: `c=1, replay_rate=1` plays
+    almost uniformly at practical horizons. They keep C·ln T small, and put the threshold's growth
+    with ln T into its floor, since it is short intervals that eliminate the winner by luck.
 
     Attributes:
         c: C; 1.15 / ln T by default. A `c` below 1 / ln T is refused, since one lucky win would
             eliminate an arm. A traced one cannot be checked, and is raised to 1 / ln T.
         replay_rate: Multiplies the probability of every replay; 0 turns replays off.
-        max_starts: How many starts s1 each pair keeps, in 8 bytes each; by default about 4·log₂T,
-            thinned geometrically with age. A dropped start can delay an elimination, and never
-            causes one. `max_starts=horizon` drops none.
+        max_starts: How many starts s1 each pair keeps, in 8 bytes each, or 12 for `"net_wins"`; by
+            default about 4·log₂T, thinned geometrically with age. A dropped start can delay an
+            elimination, and never causes one. `max_starts=horizon` drops none.
+        min_length: The floor under the root of rule (2), at least K². If `c` is given, it is K² by
+            default, as printed. If not, it is K²·(1 + 0.45·ln(T / (20,000·K)))² once T is past
+            20,000·K.
+        rule: `"paper"` for (1) and (2). `"net_wins"` is ours, and has no proof: a' eliminates a
+            when its wins less losses in an interval exceed √(C·ln T·(n ∨ `min_length`)), for their
+            n untied duels in either order. Its defaults are `min_length=1`, and the larger of 0.4
+            and 1.15 / ln T for `c`.
     """
+
+    _: KW_ONLY
+    min_length: int | None = None
+    rule: str = static("paper")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("rule", self.rule, ("paper", "net_wins"))
+        if self.min_length is not None:
+            checks.check_integer("min_length", self.min_length, at_least=1, at_most=2**31 - 1)
+
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        constants, min_length = super().default_constants(spec), self._least_min_length(spec)
+        if self.c is None and self.rule == "paper":
+            min_length = math.ceil(min_length * floor_growth(spec))
+        elif self.c is None:
+            constants["c"] = max(constants["c"], _NET_WINS_C)
+        return constants | where_none(self, min_length=min_length)
+
+    def _least_min_length(self, spec: Spec) -> int:
+        return int(spec.n_arms) ** 2 if self.rule == "paper" else 1
 
     def init(self, key: jax.Array, spec: Spec) -> AnacondaState:
         self._check_spec(spec)
-        episode = Episode.first(spec)
-        gap_sums = self._no_sums(spec.n_arms**2, spec)
-        return AnacondaState(spec, episode, gap_sums, jnp.zeros(spec.n_arms, jnp.int32))
+        k, given, least = spec.n_arms, self.min_length, self._least_min_length(spec)
+        if given is not None and not checks.is_traced(given) and given < least:
+            raise ValueError(
+                f"min_length={given} is too small for {k} arms: below K² = {least}, one lucky win "
+                "can eliminate an arm"
+            )
+        counts_duels = self.rule == "net_wins"
+        gap_sums = self._no_sums(k**2, spec, own_clocks=counts_duels)
+        n_duels = jnp.zeros((k, k), jnp.int32) if counts_duels else None
+        return AnacondaState(spec, Episode.first(spec), gap_sums, n_duels, jnp.zeros(k, jnp.int32))
 
     def select(
         self, key: jax.Array, state: AnacondaState, context: Context
@@ -67,16 +116,12 @@ class Anaconda(ReplayPolicy):
     def update(
         self, state: AnacondaState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> AnacondaState:
-        spec, episode, gap_sums, _ = state
-        k, t, (a, b), outcome = spec.n_arms, context.t, arms, feedback.first_score
-        weight = episode.n_active**2 * (a != b)  # estimate (1); no arm eliminates itself
-        threshold = Threshold(self._c_log_t(spec) * k, min_length=k**2)  # rule (2)
-        # Only δ̂(a, b) can rise in this round, so only b can newly meet the rule.
-        gap_sums, s1 = gap_sums.add_and_test(
-            a * k + b, t, weight, outcome, threshold, since=episode.earliest_useful_start(b)
-        )
-        episode = episode.eliminate(b, s1)  # Algorithm 2, lines 5 and 10
-        return AnacondaState(spec, episode, gap_sums, _net_wins(state, t, a, b, outcome))
+        t, (a, b), outcome = context.t, arms, feedback.first_score
+        [min_length] = option_values(self, state.spec, "min_length")
+        min_length = jnp.maximum(min_length, self._least_min_length(state.spec))  # if traced
+        test = _test_estimates if self.rule == "paper" else _test_net_wins
+        state = test(state, t, a, b, outcome, self._c_log_t(state.spec), min_length)
+        return state._replace(net_wins=_net_wins(state, t, a, b, outcome))
 
     def recommend(self, state: AnacondaState, context: Context) -> jax.Array:
         """The good arm with the most wins less losses in this episode."""
@@ -85,8 +130,66 @@ class Anaconda(ReplayPolicy):
         return jnp.argmax(jnp.where(eligible, state.net_wins, jnp.iinfo(jnp.int32).min))
 
     def diagnostics(self, state: AnacondaState) -> dict[str, jax.Array]:
-        """`episode`, `replay_start`, `replay_length`, `active`, `good` and `dropped_starts`."""
+        """The episode, replay, sets and eviction of the round, and `dropped_starts`.
+
+        Their names are `episode`, `replay_start`, `replay_length`, `active`, `good`, `evicted`,
+        `evicted_by` and `evicted_since`.
+        """
         return {**state.episode.diagnostics(), "dropped_starts": state.gap_sums.n_dropped}
+
+
+def floor_growth(spec: Spec, slope: float = _FLOOR_SLOPE, onset: float = _FLOOR_ONSET) -> float:
+    """The default `min_length` over K².
+
+    Each of the winner's K − 1 rivals can get lucky once in about K² rounds, so the chances of a
+    false elimination number about T / K.
+    """
+    return (1 + slope * max(0, math.log(spec.horizon / (onset * spec.n_arms)))) ** 2
+
+
+def _test_estimates(
+    state: AnacondaState,
+    t: jax.Array,
+    a: jax.Array,
+    b: jax.Array,
+    outcome: jax.Array,
+    c_log_t: jax.Array,
+    min_length: jax.Array,
+) -> AnacondaState:
+    """The paper's rule. Only δ̂(a, b) can rise in this round, so only b can newly meet it."""
+    k, episode = state.spec.n_arms, state.episode
+    weight = episode.n_active**2 * (a != b)  # estimate (1); no arm eliminates itself
+    threshold = Threshold(c_log_t * k, min_length)  # rule (2)
+    gap_sums, s1 = state.gap_sums.add_and_test(
+        a * k + b, t, weight, outcome, threshold, since=episode.earliest_useful_start(b)
+    )
+    episode = episode.eliminate(b, a, s1, t)  # Algorithm 2, lines 5 and 10
+    return state._replace(episode=episode, gap_sums=gap_sums)
+
+
+def _test_net_wins(
+    state: AnacondaState,
+    t: jax.Array,
+    a: jax.Array,
+    b: jax.Array,
+    outcome: jax.Array,
+    c_log_t: jax.Array,
+    min_length: jax.Array,
+) -> AnacondaState:
+    """Our rule. On a clock that counts a pair's duels, Σ (o − ½) is half of wins less losses."""
+    k, episode = state.spec.n_arms, state.episode
+    winner, loser = jnp.where(outcome > 0.5, a, b), jnp.where(outcome > 0.5, b, a)
+    is_decided = ((a != b) & (outcome != 0.5)).astype(jnp.int32)
+    pair = jnp.minimum(a, b), jnp.maximum(a, b)
+    n_duels = state.n_duels.at[pair].add(is_decided)
+    threshold = Threshold(jnp.sqrt(c_log_t) / 2, min_length, extra=1)
+    gap, clock = winner * k + loser, n_duels[pair] - is_decided
+    since = episode.earliest_useful_start(loser)
+    gap_sums, s1 = state.gap_sums.add_and_test(
+        gap, clock, is_decided, jnp.ones(()), threshold, since, in_round=t
+    )
+    episode = episode.eliminate(loser, winner, s1, t)
+    return state._replace(episode=episode, gap_sums=gap_sums, n_duels=n_duels)
 
 
 def _net_wins(

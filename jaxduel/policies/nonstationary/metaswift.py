@@ -84,7 +84,7 @@ class MetaSwift(ReplayPolicy):
         # Eliminate the opponent if the candidates have beaten it by enough.
         since = episode.earliest_useful_start(a)
         deficits, s1 = deficits.add_and_test(a, t, weight, outcome, threshold, since)
-        episode = episode.eliminate(a, s1)
+        episode = episode.eliminate(a, arms[0], s1, t)
 
         # Make it the candidate if it has beaten them by enough, inside the current replay.
         leads, s1 = leads.add_and_test(a, t, weight, 1 - outcome, threshold, episode.start)

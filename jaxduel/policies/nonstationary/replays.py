@@ -61,8 +61,9 @@ class ReplayPolicy(Policy):
         # Sums can equal the threshold at C·ln T = 1.15, so rounding must not move it from there.
         return jnp.where(c == _C_LOG_T / log_t, _C_LOG_T, jnp.maximum(c * log_t, 1.0))
 
-    def _no_sums(self, n_gaps: int, spec: Spec) -> "GapSums":
-        return GapSums.empty(n_gaps, spec.horizon, *option_values(self, spec, "max_starts"))
+    def _no_sums(self, n_gaps: int, spec: Spec, own_clocks: bool = False) -> "GapSums":
+        [max_starts] = option_values(self, spec, "max_starts")
+        return GapSums.empty(n_gaps, spec.horizon, max_starts, own_clocks)
 
 
 def _log_t(spec: Spec) -> float:
@@ -86,13 +87,15 @@ class Episode(NamedTuple):
     t0: jax.Array  # when the current replay began; t_ℓ if none is running
     eliminated_from: jax.Array  # [K], the latest start of an interval that eliminates it, or -1
     active: jax.Array  # bool[K], A_t
+    eviction: jax.Array  # int32[3], of this round: the arm, the arm that beat it, and s1; or -1
 
     @classmethod
     def first(cls, spec: Spec) -> Self:
         zero = jnp.int32(0)
         n_lengths = max(1, int(spec.horizon - 1).bit_length())
         never = jnp.full(spec.n_arms, -1, jnp.int32)
-        return cls(zero, zero, jnp.zeros(n_lengths, jnp.int32), zero, never, never < 0)
+        no_replays, no_eviction = jnp.zeros(n_lengths, jnp.int32), jnp.full(3, -1, jnp.int32)
+        return cls(zero, zero, no_replays, zero, never, never < 0, no_eviction)
 
     @property
     def good(self) -> jax.Array:
@@ -125,9 +128,13 @@ class Episode(NamedTuple):
 
     def update_active_set(self, t: jax.Array) -> Self:
         """Sets A_t to the arms not eliminated since the newest unfinished replay began."""
-        unfinished = t - self.replay_starts <= self.lengths
-        t0 = jnp.maximum(self.start, jnp.max(jnp.where(unfinished, self.replay_starts, 0)))
+        t0 = self._newest_start(t, by=t)
         return self._replace(t0=t0, active=self.eliminated_from < t0)
+
+    def _newest_start(self, t: jax.Array, by: jax.Array) -> jax.Array:
+        """The newest start, up to round `by`, of a replay unfinished in round t; or else t_ℓ."""
+        counts = (t - self.replay_starts <= self.lengths) & (self.replay_starts <= by)
+        return jnp.maximum(self.start, jnp.max(jnp.where(counts, self.replay_starts, 0)))
 
     def draw_two_active_arms(self, key: jax.Array) -> jax.Array:
         """Draws them independently and uniformly."""
@@ -139,10 +146,14 @@ class Episode(NamedTuple):
         """An interval that starts before this round can remove `arm` from no further set."""
         return jnp.maximum(self.start, self.eliminated_from[arm] + 1)
 
-    def eliminate(self, arm: jax.Array, s1: jax.Array) -> Self:
+    def eliminate(self, arm: jax.Array, rival: jax.Array, s1: jax.Array, t: jax.Array) -> Self:
         """Removes `arm` from A_good, and from each replay that began by round `s1`; -1 is none."""
+        leaves_a_set = (s1 >= 0) & (self.eliminated_from[arm] < self._newest_start(t, by=s1))
         starts = jnp.where(jnp.arange(self.active.size) == arm, s1, -1)
-        return self._replace(eliminated_from=jnp.maximum(self.eliminated_from, starts))
+        return self._replace(
+            eliminated_from=jnp.maximum(self.eliminated_from, starts),
+            eviction=jnp.where(leaves_a_set, jnp.stack([arm, rival, s1]), -1),
+        )
 
     def diagnostics(self) -> dict[str, jax.Array]:
         in_replay = self.t0 > self.start
@@ -153,6 +164,7 @@ class Episode(NamedTuple):
             "replay_length": jnp.max(jnp.where(is_current, self.lengths, 0)),
             "active": self.active,
             "good": self.good,
+            **dict(zip(("evicted", "evicted_by", "evicted_since"), self.eviction, strict=True)),
         }
 
 
@@ -163,13 +175,14 @@ def replay_uniforms(key: jax.Array, n_lengths: int) -> jax.Array:
 
 
 class Threshold(NamedTuple):
-    """`scale`·√((s2 − s1) ∨ `min_length`). One round's estimate alone must not exceed it."""
+    """`scale`·√((s2 − s1 + `extra`) ∨ `min_length`). One estimate alone must not exceed it."""
 
     scale: jax.Array
-    min_length: int
+    min_length: int | jax.Array
+    extra: int = 0
 
     def is_exceeded(self, doubled_sums: jax.Array, lengths: jax.Array) -> jax.Array:
-        lengths = jnp.maximum(lengths, self.min_length).astype(float)
+        lengths = jnp.maximum(lengths + self.extra, self.min_length).astype(float)
         return doubled_sums > 2 * self.scale * jnp.sqrt(lengths)
 
 
@@ -182,14 +195,17 @@ class GapSums(NamedTuple):
 
     Each sum is stored as the round in which it would fall to 0 without another win. That is a
     whole number, so it is exact, and it needs no work between the duels of its arms.
+
+    With `own_clocks`, each gap counts time in its own way, and a third row has each start's round.
     """
 
     table: jax.Array  # int32[gaps, 2, N]: the starts s1, oldest first, and when each sum is 0
     n_dropped: jax.Array  # starts lost to a full table; while it is 0, every interval is tested
 
     @classmethod
-    def empty(cls, n_gaps: int, horizon: int, max_starts: int) -> Self:
-        return cls(jnp.zeros((n_gaps, 2, min(max_starts, horizon + 1)), jnp.int32), jnp.int32(0))
+    def empty(cls, n_gaps: int, horizon: int, max_starts: int, own_clocks: bool = False) -> Self:
+        shape = n_gaps, 2 + own_clocks, min(max_starts, horizon + 1)
+        return cls(jnp.zeros(shape, jnp.int32), jnp.int32(0))
 
     def add_and_test(
         self,
@@ -199,21 +215,25 @@ class GapSums(NamedTuple):
         outcome: jax.Array,
         threshold: Threshold,
         since: jax.Array,
+        in_round: jax.Array | None = None,
     ) -> tuple[Self, jax.Array]:
         """Adds δ̂_t = `weight`·`outcome` − ½ to one gap's sums, and forgets starts before `since`.
 
         Also returns the latest s1 for which the sum over [s1, t] exceeds the threshold, or -1.
+        With own clocks, `t` is the gap's time in round `in_round`; `since` and s1 are still rounds.
         """
         delay = weight * (2 * outcome).astype(jnp.int32)  # the rounds that it takes to lose again
-        starts, zero_at = self.table.at[gap].get(mode="promise_in_bounds")
-        in_use = (zero_at > t) & (starts >= since)
+        starts, zero_at, *third_row = self.table.at[gap].get(mode="promise_in_bounds")
+        [rounds] = third_row or [starts]
+        in_use = (zero_at > t) & (rounds >= since)
         zero_at = jnp.where(in_use, jnp.minimum(zero_at + delay, _LATEST_ZERO), 0)
         exceeded = threshold.is_exceeded(zero_at - (t + 1), t - starts)
-        s1 = jnp.max(jnp.where(exceeded, starts, -1))
+        s1 = jnp.max(jnp.where(exceeded, rounds, -1))
 
         # Round t is a new start. It takes the room of an unused one, or else of the least needed.
         dropped = jnp.argmin(jnp.where(in_use, _cost_of_dropping(starts, t), -1))
-        old, new = jnp.stack([starts, zero_at]), jnp.stack([t, t + delay]).astype(jnp.int32)
+        old = jnp.stack([starts, zero_at, *third_row])
+        new = jnp.array([t, t + delay, in_round][: len(old)], jnp.int32)
         shifted = jnp.concatenate([old[:, 1:], new[:, None]], axis=1)
         row = jnp.where(jnp.arange(starts.size) < dropped, old, shifted)
         table = self.table.at[gap].set(row, mode="promise_in_bounds")

@@ -20,6 +20,7 @@ K, T, N_SEEDS = 4, 700, 24
 # (c·ln T, replay_rate). No threshold lands on a half-point, where float32 and float64 could differ.
 SETTINGS = [(1.0137, 1.0), (1.3371, 0.3), (1.1713, 0.0)]
 RECORD = ["arms", "ranks", "episode", "replay_start", "replay_length", "active", "good"]
+EVICTION = ["evicted", "evicted_by", "evicted_since"]
 both = pytest.mark.parametrize("cls", [Anaconda, MetaSwift])
 
 
@@ -37,7 +38,7 @@ class SometimesTied(jd.envs.Switching):
 @jax.jit
 @functools.partial(jax.vmap, in_axes=(None, 0))
 def _record(policy, key):
-    run = jd.rollout(SometimesTied(phases(K, 3, 0.45)), policy, key, T, record=RECORD)
+    run = jd.rollout(SometimesTied(phases(K, 3, 0.45)), policy, key, T, record=RECORD + EVICTION)
     keys = jax.vmap(round_keys, (None, 0))(split_streams(key).rounds, jnp.arange(T))[:, 2]
     draws = jax.vmap(lambda key: replay_uniforms(key, math.ceil(math.log2(T))))(keys)
     last = jd.Context(jnp.int32(T - 1))
@@ -45,8 +46,10 @@ def _record(policy, key):
 
 
 @functools.cache
-def recorded(cls, confidence, replay_rate):
-    policy = cls(confidence / math.log(T), replay_rate, max_starts=T)
+def recorded(cls, confidence, replay_rate, **options):
+    if cls is Anaconda:  # a stated floor, so that all floors share a program
+        options = {"min_length": K**2} | options
+    policy = cls(confidence / math.log(T), replay_rate, max_starts=T, **options)
     runs = jax.device_get(_record(policy, jax.vmap(jd.run_key, (None, 0))(0, jnp.arange(N_SEEDS))))
     return {**runs, "scores": (np.sign(np.diff(runs["ranks"]))[..., 0] + 1) / 2}
 
@@ -87,6 +90,89 @@ def test_every_round_matches_the_recursion(cls, reference, confidence, replay_ra
         assert cls is Anaconda or n_switched >= N_SEEDS // 2
     else:
         assert not runs["replay_length"].any()
+
+
+@pytest.mark.parametrize(
+    ("reference", "confidence", "options"),
+    [
+        (anaconda.Anaconda, 1.0137, {"min_length": 41}),
+        (anaconda.NetWins, 2.3371, {"rule": "net_wins", "min_length": 1}),
+        (anaconda.NetWins, 1.0137, {"rule": "net_wins", "min_length": 5}),
+    ],
+)
+@pytest.mark.optimised
+def test_our_rules_match_the_recursion_and_each_eviction_names_its_evidence(
+    reference, confidence, options
+):
+    runs = recorded(Anaconda, confidence, 0.3, **options)
+    reference = functools.partial(reference, min_length=options["min_length"])
+    assert np.count_nonzero(runs["episode"][:8, -1]) >= 4
+    for seed in range(8):
+        model = replayed(reference, runs, seed, confidence, 0.3)
+        theirs = anaconda.Round(*map(np.array, zip(*model.rounds, strict=True)))
+        for name in RECORD[2:]:
+            np.testing.assert_array_equal(runs[name][seed], getattr(theirs, name), f"{name} {seed}")
+        for t in np.flatnonzero(runs["evicted"][seed] >= 0):
+            arm, rival, since = (runs[name][seed, t] for name in EVICTION)
+            assert since == model.evidence[t, rival, arm].max()
+
+
+@both
+@pytest.mark.optimised
+def test_the_recorded_evictions_explain_both_sets(cls):
+    runs = recorded(cls, *SETTINGS[1])
+    evicted, rival, since = (runs[name] for name in EVICTION)
+    happened = evicted >= 0
+    np.testing.assert_array_equal(np.stack([rival, evicted], -1)[happened], runs["arms"][happened])
+    assert (rival[~happened] == -1).all() and (since[~happened] == -1).all()
+
+    starts = np.where(evicted[..., None] == np.arange(K), since[..., None], -1)
+    latest = np.maximum.accumulate(starts, axis=1)
+    is_first = np.diff(runs["episode"], prepend=-1) > 0
+    episode_start = np.maximum.accumulate(is_first * np.arange(T), axis=1)
+    t0 = np.maximum(episode_start, runs["replay_start"])
+    np.testing.assert_array_equal(runs["good"], latest < episode_start[..., None])
+    np.testing.assert_array_equal(runs["active"][:, 1:], latest[:, :-1] < t0[:, 1:, None])
+
+
+@pytest.mark.optimised
+def test_the_papers_line_5_only_restarts_a_round_later():
+    runs = recorded(Anaconda, *SETTINGS[0])
+    for seed in range(6):
+        restart = np.flatnonzero(runs["episode"][seed])[0]
+        late = replayed(anaconda.LateLine5, runs, seed, *SETTINGS[0]).rounds[: restart + 2]
+        assert [each.episode for each in late] == [0] * (restart + 1) + [1]
+        actives = [each.active for each in late[:restart]]
+        np.testing.assert_array_equal(actives, runs["active"][seed, :restart])
+
+
+def test_only_the_default_c_raises_the_floor():
+    def floor(horizon, n_arms=5, **options):
+        return Anaconda(**options).default_constants(jd.Spec(n_arms, horizon))["min_length"]
+
+    assert floor(10) == floor(10**4) == floor(10**9, c=0.1) == 25
+    assert 25 < floor(10**6) < floor(10**7) < floor(10**9)
+    assert floor(10**7, n_arms=50) / 50**2 == pytest.approx(floor(10**6) / 5**2, rel=0.02)
+    with pytest.raises(ValueError, match="min_length=24 is too small for 5 arms"):
+        initial_shapes(Anaconda(min_length=24), jd.Spec(5, 100))
+
+
+@pytest.mark.optimised
+def test_the_default_seldom_restarts_in_a_long_run_without_a_change():
+    env, horizon = jd.envs.Matrix(phases(3, 1, 0.3)[0]), 10**7
+    constants = Anaconda().default_constants(env.spec(horizon))
+
+    @jax.jit
+    @functools.partial(jax.vmap, in_axes=(None, 0))
+    def restarts(policy, key):  # in the first rounds of that long run
+        return jd.rollout(env, policy, key, 50_000).policy_state.episode.number
+
+    keys = jax.vmap(jd.run_key, (None, 0))(0, jnp.arange(8))
+    c = constants["c"] * math.log(horizon) / math.log(50_000)
+    printed, ours = (
+        restarts(Anaconda(c, min_length=n), keys) for n in (9, constants["min_length"])
+    )
+    assert 8 * ours.sum() < printed.sum()
 
 
 def test_anaconda_draws_independent_uniform_active_arms():

@@ -49,6 +49,8 @@ def test_subsets_are_refused(cls):
             for name, values in {"c": [0, "1"], "replay_rate": [-1], "max_starts": [0, 2.5]}.items()
             for value in values
         ),
+        (Anaconda, {"min_length": 2.5}, "min_length must be a whole number"),
+        (Anaconda, {"rule": "netwins"}, "Did you mean 'net_wins'"),
         (Dex3P, {"gamma": 0}, "gamma must be at least"),
         (Dex3P, {"eta": float("nan")}, "eta must be finite"),
         (Dex3S, {"switches": 1.5}, "switches must be a whole number"),
