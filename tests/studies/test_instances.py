@@ -13,7 +13,7 @@ def measured(env, horizon):
 
 @pytest.mark.parametrize(
     ("switches", "horizon"),
-    [(3, 10**4), (3, 10**5), (3, 10**6), (1, 200_000), (7, 200_000), (49, 200_000)],
+    [(3, 10**4), (3, 10**5), (3, 10**6), (1, 200_000), (7, 200_000), (15, 200_000)],
 )
 def test_only_changes_of_the_safe_arm_are_significant(switches, horizon):
     n_phases = horizon // 100
@@ -22,7 +22,7 @@ def test_only_changes_of_the_safe_arm_are_significant(switches, horizon):
     assert found.winner_switches >= n_phases - 1 - switches
 
 
-@pytest.mark.parametrize(("variation", "n_phases"), [(2, 100), (2, 10**4), (1, 2000), (16, 2000)])
+@pytest.mark.parametrize(("variation", "n_phases"), [(2, 100), (2, 10**4), (1, 2000), (8, 2000)])
 def test_the_winner_varies_as_asked_while_the_total_grows_with_the_phases(variation, n_phases):
     found = measured(instances.winner_variation(variation=variation, n_phases=n_phases), n_phases)
     step = variation / (n_phases - 1)  # Each turn of the drift can lose this much.

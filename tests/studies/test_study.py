@@ -16,7 +16,8 @@ def test_shipped_studies_load_and_build(path):
 
 def test_a_papers_name_stands_for_its_studies_once_each(write_study):
     names = [path.stem for path in study.find(["saha2021-figure3", "Saha2021"])]
-    assert names == [f"saha2021-{end}" for end in [*(f"figure{n}" for n in "3245"), "subsets"]]
+    ends = [*(f"figure{n}" for n in "3245"), "horizon", "subsets"]
+    assert names == [f"saha2021-{end}" for end in ends]
     with pytest.raises(ValueError, match="Did you mean 'saha2021-figure2'"):
         study.find(["saha2021-fig2"])
     with pytest.raises(ValueError, match="share their figures"):
