@@ -11,6 +11,7 @@ import numpy as np
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment
 from jaxduel.core.matrices import (
+    GAPS,
     ROUNDING,
     HasTimeline,
     Timeline,
@@ -20,10 +21,12 @@ from jaxduel.core.matrices import (
     preference_matrix,
     symmetrised,
 )
+from jaxduel.core.messages import check_choice
 
 _CELLS_A_BLOCK = 2**16  # this many probabilities fit in a core's cache
 _MAX_SUMS = 200_000_000  # 1.6 GB
 _TIE = 1e-12  # where two arms cross, float64 rounding can leave one this far ahead
+_SCORED = ("borda", "copeland")  # the kinds whose winner has the best of a score
 _SPLIT = 4  # the search for significant switches splits a range of rounds into this many
 _FIRST_PARTS, _LAST_PARTS = np.divmod(np.arange(_SPLIT**2), _SPLIT)
 
@@ -76,7 +79,7 @@ def von_neumann_winner(p: Any) -> np.ndarray:
 
 
 class Nonstationarity(NamedTuple):
-    """How much a sequence of matrices changes. `w_t` is the Condorcet winner of round t.
+    """How much a sequence of matrices changes. `w_t` is the winner of round t.
 
     Attributes:
         preference_switches: The number of rounds whose matrix differs from the one before.
@@ -96,18 +99,28 @@ class Nonstationarity(NamedTuple):
     significant_rounds: tuple[int, ...]
 
 
-def nonstationarity(matrices: Any, horizon: int | None = None) -> Nonstationarity:
+def nonstationarity(
+    matrices: Any, horizon: int | None = None, *, winner: str | None = None
+) -> Nonstationarity:
     """The five measures of change of Kleine Buening and Saha (2023), computed exactly.
 
     An arm has significant regret on the rounds from s₁ to s₂ > s₁ if its gaps there sum to
     √(K(s₂ − s₁)) or more. If the top arms tie, the previous winner stays the winner while no arm
-    beats it; a tie at the start goes to the first clear winner. A round in which every arm is
-    beaten is an error.
+    is better; a tie at the start goes to the first clear winner.
+
+    The paper has Condorcet winners, and a round that lacks one is an error. For another kind, the
+    measures take its winners and its gaps. A von Neumann winner is a mixture, which stays until an
+    arm beats it, and an arm's gap is the mixture's lead over it. Each new mixture costs a linear
+    program, so a long drift through cycles is slow to measure.
 
     Args:
         matrices: `[T, K, K]`, one for each round; or a `Matrix`, `Switching` or `Drifting`.
         horizon: The number of rounds, for an environment.
+        winner: What makes an arm best, as in `Matrix`. By default it is the environment's own
+            kind, and for an array "condorcet".
     """
+    winner = getattr(matrices, "winner", "condorcet") if winner is None else winner
+    check_choice("winner", winner, GAPS)
     timeline, horizon = _timeline(matrices, horizon)
     n_phases, n_arms = len(timeline.starts), timeline.matrices(slice(1)).shape[-1]
     if n_phases * n_arms > _MAX_SUMS:
@@ -118,16 +131,17 @@ def nonstationarity(matrices: Any, horizon: int | None = None) -> Nonstationarit
     edges = np.arange(horizon + 1) if n_phases == horizon else np.append(timeline.starts, horizon)
     sums = np.zeros((n_phases + 1, n_arms))
     preference_switches, winner_switches, total_variation, winner_variation = 0, 0, 0.0, 0.0
-    for block, p, winners in _blocks(timeline, n_arms):
+    for block, p, winners in _blocks(timeline, n_arms, winner):
         change = np.abs(p[1:] - p[:-1])
         largest = change.reshape(len(change), -1).max(axis=1)
-        rows = np.arange(len(change)), winners[1:]
+        row, before = (_row(winners[1:], each) for each in (p[1:], p[:-1]))
+        gaps = GAPS[winner](p[1:]) if winner in _SCORED else np.maximum(row - 0.5, 0)
         preference_switches += int(np.count_nonzero(largest))
-        winner_switches += int(np.count_nonzero(np.diff(winners)))
+        winner_switches += int(np.diff(winners, axis=0).reshape(len(row), -1).any(axis=1).sum())
         total_variation += float(largest.sum())
-        winner_variation += float(change[rows].max(axis=1).sum())
+        winner_variation += float(np.abs(row - before).max(axis=1).sum())
         lengths = edges[1:][block] - edges[block]
-        sums[1:][block] = np.maximum(p[1:][rows] - 0.5, 0) * lengths[:, None]
+        sums[1:][block] = gaps * lengths[:, None]
     np.cumsum(sums, axis=0, out=sums)
     rounds = tuple(significant_rounds(_running_sums(edges, sums), n_arms, horizon))
     return Nonstationarity(
@@ -165,19 +179,34 @@ def _timeline(source: Any, horizon: int | None) -> tuple[Timeline, int]:
     return Timeline(range(len(stack)), checked), len(stack)
 
 
-def _blocks(timeline: Timeline, n_arms: int) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+def _row(winners: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """`[n, K]` the chances of each matrix's winner, which is an arm or `[K]` weights."""
+    is_arm = winners.ndim == 1
+    return np.asarray(
+        p[np.arange(len(p)), winners] if is_arm else np.einsum("ti,tij->tj", winners, p)
+    )
+
+
+def _blocks(
+    timeline: Timeline, n_arms: int, kind: str
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Slices of phases, with their matrices and winners, preceded by those of the phase before."""
     n_phases, height = len(timeline.starts), max(1, _CELLS_A_BLOCK // n_arms**2)
     before, winner = timeline.matrices(slice(1)), None
     for begin in range(0, n_phases, height):
         block = slice(begin, min(begin + height, n_phases))
         p = np.concatenate([before, timeline.matrices(block)])
-        winners = _winners(p[1:], winner, timeline.starts[block], begin)
-        yield block, p, np.append(winners[0] if winner is None else winner, winners)
+        if kind == "condorcet":
+            winners = _condorcet_winners(p[1:], winner, timeline.starts[block], begin)
+        elif kind in _SCORED:
+            winners = _best_scored(GAPS[kind](p[1:]), winner)
+        else:
+            winners = _mixtures(p[1:], winner)
+        yield block, p, np.concatenate([[winners[0] if winner is None else winner], winners])
         before, winner = p[-1:], winners[-1]
 
 
-def _winners(
+def _condorcet_winners(
     p: np.ndarray, previous: int | None, rounds: np.ndarray | range, first: int
 ) -> np.ndarray:
     """The winner of each matrix in `p`, whose phases count from `first` and begin at `rounds`."""
@@ -193,6 +222,29 @@ def _winners(
             check_has_winner("condorcet", p[i], f"the matrix of {phase}round {rounds[i]}")
         before = winners[i - 1] if i else previous
         winners[i] = before if unbeaten[before] else np.argmax(unbeaten)
+    return winners
+
+
+def _best_scored(gaps: np.ndarray, previous: int | None) -> np.ndarray:
+    is_best, winners = gaps <= _TIE, gaps.argmin(axis=1)
+    is_strict = is_best.sum(axis=1) == 1
+    if previous is None:
+        previous = winners[np.argmax(is_strict)]
+    for i in np.flatnonzero(~is_strict):
+        if is_best[i, before := winners[i - 1] if i else previous]:
+            winners[i] = before
+    return np.asarray(winners)
+
+
+def _mixtures(p: np.ndarray, previous: np.ndarray | None) -> np.ndarray:
+    """`[n, K]` von Neumann winners."""
+    if previous is None:
+        previous = von_neumann_winner(p[np.argmax((p != 0.5).any(axis=(1, 2)))])
+    winners = np.empty(p.shape[:2])
+    for i, matrix in enumerate(p):
+        if (previous @ matrix).min() < 0.5 - ROUNDING:
+            previous = von_neumann_winner(matrix)
+        winners[i] = previous
     return winners
 
 

@@ -55,6 +55,48 @@ def test_the_winner_keeps_its_title_in_a_tie():
     assert nonstationarity(Drifting([P.T, P]), 3).winner_switches == 1
 
 
+def test_the_winner_is_of_the_environments_kind():
+    a = np.array([[0.5, 0.55, 0.55], [0.45, 0.5, 0.9], [0.45, 0.1, 0.5]])
+    b = a[[0, 2, 1]][:, [0, 2, 1]]
+    # Borda scores go from (0.55, 0.675, 0.275) to (0.55, 0.275, 0.675). Arm 2 is significant in
+    # the first phase, and arm 1 after n rounds of the second once 0.4·n ≥ √(3(n − 1)), at n = 18.
+    env = Switching([a, b], winner="borda")
+    assert_same(nonstationarity(env, 1000), (1, 1, 1, 0.8, 0.8, (518,)))
+    assert nonstationarity([a, b], winner="borda").winner_switches == 1
+    assert_same(nonstationarity(env, 1000, winner="condorcet"), (1, 0, 0, 0.8, 0, ()))
+    with pytest.raises(ValueError, match="Did you mean 'borda'"):
+        nonstationarity(env, 1000, winner="bordaa")
+
+
+def test_a_cycle_has_winners_of_the_other_kinds():
+    ordered = reference.bradley_terry([0, 1, 2])
+
+    def switches(winner, *matrices):
+        return nonstationarity(Switching(matrices, winner=winner), 12).winner_switches
+
+    assert switches("borda", ordered, CYCLE) == 0  # CYCLE's scores are 0.55, 0.35 and 0.6
+    assert switches("borda", ordered.T, CYCLE) == 1
+    assert switches("copeland", CYCLE, ordered, CYCLE, ordered.T) == 1  # in a cycle, all tie
+    # CYCLE's mixture is (1, 3, 4)/8, which halving every lead does not change.
+    env = Switching([CYCLE, CYCLE / 2 + 0.25, ordered], winner="von_neumann")
+    found = nonstationarity(env, 3000)
+    assert found[:3] == (2, 1, 0)
+    assert found.winner_variation == pytest.approx(np.abs(ordered - CYCLE / 2 - 0.25)[2].max())
+
+
+@pytest.mark.parametrize("winner", ["borda", "copeland", "von_neumann"])
+def test_other_kinds_agree_with_condorcet_on_bradley_terry_winners(winner, monkeypatch):
+    monkeypatch.setattr(measures, "_CELLS_A_BLOCK", 50)
+    env = Drifting(random_switching(n_arms=4, n_phases=5, max_gap=0.49).matrices, winner=winner)
+    found, usual = nonstationarity(env, 900), nonstationarity(env, 900, winner="condorcet")
+    assert found.winner_switches == usual.winner_switches >= 4
+    assert found.winner_variation == pytest.approx(usual.winner_variation)
+    scores = [reference.scores(p, winner) for p in env._timeline(900).matrices(slice(None))]
+    gaps = np.max(scores, axis=1, keepdims=True) - scores
+    expected = usual[5] if winner == "von_neumann" else tuple(reference.significant_rounds(gaps))
+    assert found.significant_rounds == expected
+
+
 def test_switching_and_drifting_equal_brute_force_across_blocks(monkeypatch):
     monkeypatch.setattr(measures, "_CELLS_A_BLOCK", 50)
     n_significant = 0
@@ -114,10 +156,7 @@ def test_a_long_drift_holds_no_matrix_for_each_round():
         (([P, CYCLE],), "round 1 has 3 arms"),
         ((np.array([P, P, P + 0.05]),), r"matrices\[2\]"),
         ((np.array([P, P * np.nan]),), r"matrices\[1\]\[0, 0\] is nan"),
-        (
-            (Switching([reference.bradley_terry([2, 1, 0]), CYCLE], winner="borda"), 10),
-            "phase 1 from round 5 has no Condorcet winner",
-        ),
+        (([reference.bradley_terry([2, 1, 0]), CYCLE],), "round 1 has no Condorcet winner"),
     ],
 )
 def test_bad_input(arguments, message):
