@@ -16,6 +16,7 @@ from jaxduel.core.pytree import static
 from jaxduel.envs.scores import LINKS, FeatureEnvironment
 
 _N_TEST_POINTS = 256
+_HARMLESS_ROUNDING = 1e-5
 
 
 class CubeEnvironment(FeatureEnvironment):
@@ -41,8 +42,9 @@ class ScoreFunction(CubeEnvironment):
     """Arms are uniform in [−1, 1]^d, and scored by your own function.
 
     Feedback and regret are those of `Linear`. The constructor tries the function on 256 points,
-    and raises `ValueError` if JAX cannot trace it, if it indexes past `dim`, or if a result is not
-    one finite number. A run that meets a NaN score later fails as non-finite.
+    and raises `ValueError` if JAX cannot trace it, if it indexes past `dim`, if a result is not
+    one finite number, or if an offset swamps the gaps. A run that meets a NaN score later fails as
+    non-finite.
     The other options are those of `Linear`.
 
     Attributes:
@@ -86,11 +88,20 @@ def _check_function(function: Callable[[Any], Any], dim: int) -> None:
         raise ValueError(f"function must return one real number, got {got}")
     if _reads_past_the_end(function, points[0]):
         raise ValueError(f"function indexes past the end of an array; is dim={dim} too small?")
-    if not checks.is_traced(scores) and not np.isfinite(scores).all():
+    if checks.is_traced(scores):
+        return
+    if not np.isfinite(scores).all():
         bad = np.argmin(np.isfinite(scores))
         raise ValueError(
             f"function returns {np.asarray(scores)[bad]} at x={points[bad].round(3).tolist()}; "
             f"it must be finite on all of [-1, 1]^{dim}"
+        )
+    values = np.asarray(scores.astype(float))
+    offset, spread = np.median(values), np.ptp(values)
+    if np.spacing(np.abs(offset)) > max(spread / 1000, _HARMLESS_ROUNDING):
+        raise ValueError(
+            f"function's scores lie near {offset:g}, where {values.dtype} rounds away their gaps; "
+            "leave that constant out, as it changes no duel and no regret"
         )
 
 

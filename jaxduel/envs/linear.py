@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core import checks, random
+from jaxduel.core.contract import Context
+from jaxduel.core.features import fit_scaling
 from jaxduel.core.kernels import matmul
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
@@ -32,6 +34,8 @@ class Linear(FeatureEnvironment):
             (Gaussian noise; Φ(gap)).
         features: Your own `[K, d]` arms, which are then fixed, and the same in every run.
         theta: Your own `[d]` parameter, used as it is in every run, in place of `theta_norm`.
+        rescale: Show the policy your `features` centred and scaled, if they are far from unit
+            length. Scores and regret are those of the features as given.
     """
 
     n_arms: int = static(None)
@@ -44,14 +48,27 @@ class Linear(FeatureEnvironment):
     link: str = static("logistic")
     features: Any = None
     theta: Any = None
+    rescale: bool = static(True)
+    # Your arms are scored less their centre, since in float32 an offset would swamp the gaps.
+    _centre: Any = dataclasses.field(default=None, init=False, repr=False)
+    _centred: Any = dataclasses.field(default=None, init=False, repr=False)
+    _shown: Any = dataclasses.field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         checks.check_number("theta_norm", self.theta_norm, at_least=0)
         check_choice("link", self.link, LINKS)
+        checks.check_flag("rescale", self.rescale)
         if self.features is not None:
             features = finite_array("features", self.features, "[K, d]")
             self._set_sizes("features", n_arms=features.shape[0], dim=features.shape[1])
-            vars(self).update(features=features, fixed_arms=True)
+            scaling = fit_scaling(features)
+            vars(self).update(
+                features=features,
+                fixed_arms=True,
+                _centre=scaling.centre,
+                _centred=features - scaling.centre,
+                _shown=scaling.applied(features) if self.rescale else features,
+            )
         if self.theta is not None:
             object.__setattr__(self, "theta", finite_array("theta", self.theta, "[d]"))
             self._set_sizes("theta", dim=self.theta.size)
@@ -62,6 +79,16 @@ class Linear(FeatureEnvironment):
                 object.__setattr__(self, name, default)
         self.spec(horizon=1)
 
+    def observe(self, key: jax.Array, state: Any, t: jax.Array) -> tuple[Any, Context]:
+        if self.features is None:
+            return super().observe(key, state, t)
+        return state, Context(t, jnp.asarray(self._shown, float))
+
+    def diagnostics(self, state: Any) -> dict[str, jax.Array]:
+        if self.features is None:
+            return super().diagnostics(state)
+        return {"scores": state.scores + matmul(state.theta, jnp.asarray(self._centre, float))}
+
     def _draw_theta(self, key: jax.Array) -> jax.Array:
         if self.theta is not None:
             return jnp.asarray(self.theta, float)
@@ -70,7 +97,7 @@ class Linear(FeatureEnvironment):
 
     def _draw_arms(self, key: jax.Array) -> jax.Array:
         if self.features is not None:
-            return jnp.asarray(self.features, float).T
+            return jnp.asarray(self._centred, float).T
         return random.unit_ball(key, self.n_arms, self.dim)
 
     def _scores(self, theta: jax.Array, features: jax.Array) -> jax.Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
-from jaxduel.core.matrices import array_module
+from jaxduel.core.features import fit_scaling
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
 from jaxduel.envs.scores import LINKS, ScoredEnvironment, finite_array
@@ -28,14 +28,14 @@ class Queries(ScoredEnvironment):
     trace "documents" has the rows of the data that were each round's arms.
 
     Attributes:
-        features: `[N, d]`, a row for each document. Kept standardised by column (a constant
-            column becomes 0), and divided by the largest row norm.
+        features: `[N, d]`, a row for each document.
         labels: `[N]` relevance labels.
         query_ids: `[N]` numbers or strings, in any order. Kept as codes that count from 0.
         n_arms: K.
         subset_size: q, the number of arms that a policy plays at once.
         n_ranked: How many of them the feedback ranks; 1 reveals only the winner.
         link: How a gap in labels becomes a chance of winning, as in `Linear`.
+        rescale: Show the policy the features centred and scaled, if they are far from unit length.
     """
 
     features: Any
@@ -46,12 +46,16 @@ class Queries(ScoredEnvironment):
     subset_size: int = static(2)
     n_ranked: int = static(1)
     link: str = static("logistic")
+    rescale: bool = static(True)
+    _shown: Any = field(init=False, repr=False)
+    _leads: Any = field(init=False, repr=False)  # each label minus the best of its query
     # Query i owns the rows _rows_by_query[_query_bounds[i] : _query_bounds[i + 1]].
     _rows_by_query: Any = field(init=False, repr=False)
     _query_bounds: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
+        checks.check_flag("rescale", self.rescale)
         features = finite_array("features", self.features, "[documents, features]")
         labels = finite_array("labels", self.labels, "[documents]")
         codes = _query_codes(self.query_ids)
@@ -61,9 +65,11 @@ class Queries(ScoredEnvironment):
                 f"got {len(features)}, {len(labels)} and {len(codes)}"
             )
         vars(self).update(
-            features=_standardised(features),
+            features=features,
             labels=labels,
             query_ids=codes,
+            _shown=fit_scaling(features).applied(features) if self.rescale else features,
+            _leads=_leads(labels, codes),
             _rows_by_query=np.argsort(codes, kind="stable").astype(np.int32),
             _query_bounds=np.append(0, np.cumsum(np.bincount(codes))).astype(np.int32),
         )
@@ -89,11 +95,20 @@ class Queries(ScoredEnvironment):
             random.randint(documents_key, size, (self.n_arms,)),
         )
         documents = jnp.asarray(self._rows_by_query)[bounds[query] + places]
-        state = QueriesState(documents, jnp.asarray(self.labels, float)[documents])
-        return state, Context(t, jnp.asarray(self.features, float)[documents])
+        state = QueriesState(documents, jnp.asarray(self._leads, float)[documents])
+        return state, Context(t, jnp.asarray(self._shown, float)[documents])
 
     def diagnostics(self, state: QueriesState) -> dict[str, jax.Array]:
         return {"documents": state.documents}
+
+
+def _leads(labels: Any, codes: np.ndarray) -> Any:
+    """In float32, an offset would swamp the gaps. Traced labels are float32 already."""
+    if checks.is_traced(labels):
+        return labels
+    best = np.full(codes.max() + 1, -np.inf)
+    np.maximum.at(best, codes, labels)
+    return labels - best[codes]
 
 
 def _query_codes(query_ids: Any) -> np.ndarray:
@@ -107,18 +122,3 @@ def _query_codes(query_ids: Any) -> np.ndarray:
     if (codes < 0).any():
         raise ValueError(f"query_ids[{np.argmin(codes)}] is missing")
     return codes.astype(np.int32)
-
-
-def _standardised(features: Any) -> Any:
-    xp = array_module(features)
-
-    def divided(values: Any, scale: Any) -> Any:
-        return values / xp.where(scale > 0, scale, 1)
-
-    # Subtracting a row makes a constant column exactly 0, and scaling to 1 keeps squares finite.
-    x = features - features[0]
-    x = divided(x, xp.abs(x).max(axis=0))
-    x = divided(x - x.mean(axis=0), x.std(axis=0))
-    x = divided(x, xp.linalg.norm(x, axis=1).max())
-    # `dataclasses.replace` passes standardised features back in, and they must keep their bits.
-    return xp.where(xp.abs(x - features).max() < 1e-9, features, x)

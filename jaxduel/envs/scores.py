@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Environment, Feedback, Spec
+from jaxduel.core.features import feature_array
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import first_occurrences
 
@@ -107,9 +108,12 @@ class PlackettLuce(Environment):
     _: dataclasses.KW_ONLY
     subset_size: int = static(2)
     n_ranked: int = static(1)
+    # [K] each score minus the best, since float32 would round the gaps between large scores.
+    _leads: Any = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "scores", finite_array("scores", self.scores, "[K]"))
+        scores = finite_array("scores", self.scores, "[K]")
+        vars(self).update(scores=scores, _leads=scores - scores.max())
         self.spec(horizon=1)
 
     def spec(self, horizon: int) -> Spec:
@@ -128,10 +132,11 @@ class PlackettLuce(Environment):
         return score_regret(self._scores(), arms)
 
     def diagnostics(self, state: None) -> dict[str, jax.Array]:
-        return {"scores": self._scores(), "winner": jnp.argmax(self._scores()).astype(jnp.int32)}
+        winner = jnp.argmax(self._scores()).astype(jnp.int32)
+        return {"scores": jnp.asarray(self.scores, float), "winner": winner}
 
     def _scores(self) -> jax.Array:
-        return jnp.asarray(self.scores, float)
+        return jnp.asarray(self._leads, float)
 
 
 def rank_by_noisy_scores(
@@ -167,7 +172,10 @@ def score_regret(scores: jax.Array, arms: jax.Array) -> jax.Array:
 
 def finite_array(name: str, values: Any, legend: str) -> Any:
     """A checked float64 copy of the user's array, whose axes `legend` names, as in "[K, d]"."""
-    array = checks.float_array(name, values, legend)
+    is_features = name == "features"
+    array = (
+        feature_array(values, legend) if is_features else checks.float_array(name, values, legend)
+    )
     if array.ndim != len(legend.split(",")) or array.size == 0:
         raise ValueError(f"{name} must have shape {legend} and not be empty, got {array.shape}")
     checks.check_finite(name, array)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxduel.core import checks
+from jaxduel.core.features import feature_array
 from jaxduel.data.readers.names import identity
 
 Name: TypeAlias = str | int
@@ -104,7 +105,7 @@ class Arms(Names):
                 if isinstance(row, Mapping | pd.Series):
                     values = np.array([value for _, value in row.items()], object)
                     given[arm], columns = _by_column(values, row.keys(), columns)
-        return checked_features(given, {"arms": len(self.names), "dim": dim}), columns
+        return checked_features(given, {"arms": len(self.names), "dim": dim}, columns), columns
 
 
 def _by_column(
@@ -124,19 +125,21 @@ def _by_column(
     return values[..., order], known
 
 
-def checked_features(given: Any, sizes: dict[str, int | None]) -> np.ndarray:
-    """A copy, in the precision of the run. A size of None may be anything."""
+def checked_features(
+    given: Any, sizes: dict[str, int | None], columns: Names | None = None
+) -> np.ndarray:
+    """A float64 copy. A size of None may be anything."""
     wanted = ", ".join(name if size is None else f"{name}={size}" for name, size in sizes.items())
-    try:
-        features = np.asarray(given, float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"features must be numbers, of shape [{wanted}]: {error}") from None
+    features: np.ndarray = feature_array(given, f"[{wanted}]", columns.names if columns else None)
     if features.ndim != len(sizes) or any(
         size not in (None, actual)
         for size, actual in zip(sizes.values(), features.shape, strict=True)
     ):
         raise ValueError(f"features must have shape [{wanted}], got {list(features.shape)}")
-    checks.check_finite("features", features)
+    return features
+
+
+def in_run_precision(features: np.ndarray) -> np.ndarray:
     dtype = jax.dtypes.canonicalize_dtype(float)
     # Their squares would overflow inside `select`, which would then choose from NaN, unseen.
     if (largest := np.abs(features).max(initial=0)) > np.finfo(dtype).max ** 0.4:

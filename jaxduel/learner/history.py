@@ -29,7 +29,7 @@ class Rounds(NamedTuple):
     in_turn: np.ndarray  # bool[n]: answered in the round of its ask, and so not absorbed
     arms: np.ndarray  # int32[n, q]
     ranks: np.ndarray  # int32[n, q]
-    features: Any  # [n, K, d] on fresh arms, or None
+    features: Any  # [n, K, d] on fresh arms, as the user gave them; or None
 
 
 class Asks(NamedTuple):
@@ -49,7 +49,7 @@ def no_rounds(spec: Spec) -> Rounds:
 
 def no_asks(spec: Spec) -> Asks:
     numbers, slots = np.zeros(0, np.int32), np.zeros((0, spec.subset_size), np.int32)
-    features = None if spec.fixed_arms else np.zeros((0, spec.n_arms, spec.dim or 0), np.float32)
+    features = None if spec.fixed_arms else np.zeros((0, spec.n_arms, spec.dim or 0))
     return Asks(np.zeros(0, np.int64), numbers, numbers, slots, features)
 
 

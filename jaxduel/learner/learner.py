@@ -14,12 +14,14 @@ import xarray as xr
 from jaxduel.config.labels import describe
 from jaxduel.core import checks
 from jaxduel.core.contract import Policy, Spec
+from jaxduel.core.features import fit_scaling
 from jaxduel.data.datasets import ComparisonData
 from jaxduel.learner import history, saved
-from jaxduel.learner.arms import Arms, Name, Names
+from jaxduel.learner.arms import Arms, Name, Names, in_run_precision
 from jaxduel.learner.history import Rounds
 from jaxduel.learner.queries import Answer, Outstanding, Query, ranks_of
-from jaxduel.learner.stepper import Stepper
+from jaxduel.learner.scaler import Scaler, check_options_suit_unit_length, is_due, sample_of
+from jaxduel.learner.stepper import Stepper, models_of
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -56,6 +58,8 @@ class Learner:
         subset_size: The arms in a query.
         n_ranked: How many of them an answer ranks.
         seed: The n-th ask is drawn with the key of round n in run 0 of `simulate(..., seed=seed)`.
+        rescale: Show the policy the features centred and scaled, if they are far from unit length.
+            On fresh arms the scaling is revised as more are seen.
     """
 
     def __init__(
@@ -69,25 +73,37 @@ class Learner:
         subset_size: int = 2,
         n_ranked: int = 1,
         seed: int = 0,
+        rescale: bool = True,
     ) -> None:
         checks.check_instance("policy", policy, Policy)
         checks.check_seed(seed)
-        named, columns = Arms(arms), None
+        checks.check_flag("rescale", rescale)
+        named, columns, scaler = Arms(arms), None, None
         fixed_arms = features is not None or dim is None
         if features is not None:
             features, columns = named.features(features, dim)
             dim = features.shape[1]
         spec = Spec(len(named.names), horizon, dim, subset_size, n_ranked, fixed_arms)
+        if rescale and dim is not None:
+            scaling = None if features is None else fit_scaling(features)
+            if not (scaling and scaling.changes_nothing):
+                check_options_suit_unit_length(models_of(policy))
+            if scaling:
+                features = scaling.applied(features)
+            else:
+                scaler = Scaler.first(dim)
+        features = None if features is None else in_run_precision(features)
         stepper = Stepper(policy, spec, int(seed), features)
         if stepper.counts_by_arm:
             raise ValueError(_counts_by_arm(policy))
         rounds, asks = history.no_rounds(spec), history.no_asks(spec)
-        self._take_up(saved.Saved(stepper, named, columns, rounds, asks, 0, stepper.start()))
+        state = stepper.start()
+        self._take_up(saved.Saved(stepper, named, columns, scaler, rounds, asks, 0, state))
 
     def _take_up(self, found: saved.Saved) -> None:
         self._lock = threading.RLock()
         self._stepper, self._state = found.stepper, found.state
-        self._arms, self._columns = found.arms, found.columns
+        self._arms, self._columns, self._scaler = found.arms, found.columns, found.scaler
         self._history, self._n_rounds = [found.rounds], len(found.rounds.ids)
         self._outstanding = Outstanding(found.arms, found.asks, found.n_asks)
         self._fault: str | None = None  # why the policy cannot take the history, if it cannot
@@ -135,9 +151,11 @@ class Learner:
             )
         self._require_room(1)
         fresh, columns = self._fresh(features)
-        arms = self._stepper.select(self._state, self._n_rounds, fresh, self._outstanding.n_asks)
-        self._columns = columns
-        return self._outstanding.add(self._n_rounds, arms, fresh)
+        t, n_asks = self._n_rounds, self._outstanding.n_asks
+        scaler, state = self._rescaled(None if fresh is None else fresh[None], is_due(n_asks))
+        arms = self._stepper.select(state, t, _shown(fresh, scaler, t), n_asks)
+        self._columns, self._scaler, self._state = columns, scaler, state
+        return self._outstanding.add(t, arms, fresh)
 
     @_locked
     def tell(
@@ -160,7 +178,8 @@ class Learner:
         in_turn = ask.rounds == self._n_rounds
         answered = Rounds(ask.ids, ask.numbers, in_turn, ask.arms, ranks[None], ask.features)
         # An answer is kept even where the policy cannot learn it.
-        state = None if self._fault else self._stepper.learn(self._state, self._n_rounds, answered)
+        shown = _as_shown(answered, self._scaler, self._n_rounds)
+        state = None if self._fault else self._stepper.learn(self._state, self._n_rounds, shown)
         if state is None and self._state is not None:
             self._fault = self._changed(f"query {asked.id}")
         self._advance(state, answered)
@@ -184,7 +203,8 @@ class Learner:
         """
         self._require_sound()
         last_round, (fresh, _) = max(self._n_rounds - 1, 0), self._fresh(features)
-        return self.arms[self._stepper.recommend(self._state, last_round, fresh)]
+        shown = _shown(fresh, self._scaler, self._n_rounds)
+        return self.arms[self._stepper.recommend(self._state, last_round, shown)]
 
     @_locked
     def absorb(self, log: Any, *, features: Any = None, skip_unknown: bool = False) -> int:
@@ -218,8 +238,9 @@ class Learner:
                 log, features, self._arms, self.spec, skip_unknown=skip_unknown
             )
         self._require_room(len(rounds.ids))
-        self._advance(self._stepper.replay(self._state, self._n_rounds, rounds)[0], rounds)
-        self._columns = columns
+        t, (scaler, state) = self._n_rounds, self._rescaled(rounds.features, is_due=True)
+        self._advance(self._stepper.replay(state, t, _as_shown(rounds, scaler, t))[0], rounds)
+        self._columns, self._scaler = columns, scaler
         if isinstance(log, ComparisonData):
             self._inputs.add(os.path.abspath(os.path.expanduser(log.source)))
         return len(rounds.ids)
@@ -241,7 +262,7 @@ class Learner:
         new = Stepper(
             old.policy, dataclasses.replace(old.spec, horizon=horizon), old.seed, old.features
         )
-        state, n_forced = new.replay(new.start(), 0, self._rounds())
+        state, n_forced = self._replayed(new, self._scaler)
         if new.refusal and (n_forced or self._outstanding):
             cause = "it would have asked other queries" if n_forced else "a query is outstanding"
             raise ValueError(f"the horizon cannot become {horizon:,}: {cause}, and {new.refusal}")
@@ -273,6 +294,7 @@ class Learner:
             self._stepper,
             self._arms,
             self._columns,
+            self._scaler,
             self._rounds(),
             asks.table(),
             asks.n_asks,
@@ -292,6 +314,7 @@ class Learner:
         Args:
             path: The file that `save` wrote.
             policy: The policy that was saved. It is needed only if it holds code of your own.
+                An option that it leaves to a default takes the saved value.
         """
         if policy is not None:
             checks.check_instance("policy", policy, Policy)
@@ -324,13 +347,34 @@ class Learner:
                 return None, _counts_by_arm(self.policy)
             if self._state is not None:
                 return self._state, None
-            state, n_forced = self._stepper.replay(self._stepper.start(), 0, self._rounds())
+            state, n_forced = self._replayed(self._stepper, self._scaler)
         except Exception as error:  # an edited policy can raise anything
             cause = f"{type(error).__name__}: {error!s:.300}"
             return None, f"replaying the saved history failed ({cause}). Mend the policy"
         if n_forced:
             return None, self._changed(f"{n_forced:,} of the {self._n_rounds:,} saved queries")
         return state, None
+
+    def _replayed(self, stepper: Stepper, scaler: Scaler | None) -> tuple[Any, int]:
+        return stepper.replay(stepper.start(), 0, _as_shown(self._rounds(), scaler, 0))
+
+    def _rescaled(self, new: np.ndarray | None, is_due: bool) -> tuple[Scaler | None, Any]:
+        """The scaler once it has seen `[n, K, d]` more features, and the state to go with it."""
+        if self._scaler is None or new is None or not len(new):
+            return self._scaler, self._state
+        stepper = self._stepper
+        noted, novel = self._scaler.noting(new, stepper.is_linear)
+        if not is_due and not len(novel):
+            return noted, self._state
+        past = self._rounds().features
+        seen = np.concatenate([past, self._outstanding.table().features, new])
+        sample = sample_of(seen, including=novel)
+        # A policy that cannot absorb cannot learn its history anew, so its past keeps its scaling.
+        start = self._n_rounds if stepper.refusal else 0
+        scaler = noted.refitted(sample, stepper.is_linear, start)
+        if scaler is noted or np.array_equal(scaler.shown(past, 0), noted.shown(past, 0)):
+            return scaler, self._state
+        return scaler, self._replayed(stepper, scaler)[0]
 
     def _changed(self, queries: str) -> str:
         return (
@@ -396,6 +440,21 @@ class Learner:
             raise ValueError("these arms are fixed; for fresh features, make the Learner with dim=")
         if not self.spec.fixed_arms and features is None:
             raise ValueError(f"these arms are fresh (dim={self.spec.dim}), so pass their features")
+
+
+def _shown(fresh: np.ndarray | None, scaler: Scaler | None, t: int) -> np.ndarray | None:
+    """The `[K, d]` features of round `t`, as the policy sees them."""
+    if fresh is None:
+        return None
+    return in_run_precision(scaler.shown(fresh[None], t)[0] if scaler else fresh)
+
+
+def _as_shown(rounds: Rounds, scaler: Scaler | None, t: int) -> Rounds:
+    """The rounds from `t` on, with their features as the policy sees them."""
+    if rounds.features is None:
+        return rounds
+    features = scaler.shown(rounds.features, t) if scaler else rounds.features
+    return rounds._replace(features=in_run_precision(features))
 
 
 def _counts_by_arm(policy: Policy) -> str:

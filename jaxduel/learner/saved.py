@@ -17,9 +17,10 @@ from jaxduel.core.checks import as_numpy, check_integer, check_seed, is_key
 from jaxduel.core.contract import Policy, Spec
 from jaxduel.engine import fingerprint
 from jaxduel.learner import history, version1
-from jaxduel.learner.arms import Arms, Names
+from jaxduel.learner.arms import Arms, Names, in_run_precision
 from jaxduel.learner.history import Asks, Rounds
-from jaxduel.learner.stepper import Stepper
+from jaxduel.learner.scaler import Scaler
+from jaxduel.learner.stepper import Stepper, constants_of, with_constants
 from jaxduel.store import files, ownership
 from jaxduel.store.archives import read_array, unpacked_bytes
 
@@ -36,6 +37,7 @@ class Saved(NamedTuple):
     stepper: Stepper
     arms: Arms
     columns: Names | None
+    scaler: Scaler | None  # on fresh arms, unless they are not rescaled
     rounds: Rounds
     asks: Asks
     n_asks: int
@@ -89,11 +91,13 @@ def _members(saved: Saved) -> dict[str, Any]:
             f"the policy's options and the names take {len(text):,} bytes, past the limit of "
             f"{MAX_HEADER_BYTES:,} for a saved Learner; keep large arrays out of its fields"
         )
+    scaler = saved.scaler._asdict() if saved.scaler else {}
     members = {
         "header": np.frombuffer(text, np.uint8),
         "features": stepper.features,
         **{f"rounds.{name}": column for name, column in saved.rounds._asdict().items()},
         **{f"asks.{name}": column for name, column in saved.asks._asdict().items()},
+        **{f"scaler.{name}": array for name, array in scaler.items()},
         **{f"state.{i}": _as_bytes(leaf) for i, leaf in enumerate(leaves)},
     }
     return {name: array for name, array in members.items() if array is not None}
@@ -106,7 +110,8 @@ def read(path: Path, policy: Policy | None) -> tuple[Saved, str]:
             archive = zipfile.ZipFile(file)
             header = _header(archive)
             members = _history_members(archive, file)
-            policy, spec = _policy(header["policy"], policy), Spec(**header["spec"])
+            spec = Spec(**header["spec"])
+            policy = _policy(header["policy"], policy, spec)
             if header["format_version"] == 1:
                 header, members = version1.migrated(header, members, policy, spec)
             arms = Arms(header["arms"])
@@ -114,12 +119,13 @@ def read(path: Path, policy: Policy | None) -> tuple[Saved, str]:
             rounds = _table("rounds", history.no_rounds(spec), members)
             asks = _table("asks", history.no_asks(spec), members)
             _check(header, spec, arms, rounds, asks)
-            has_features = spec.fixed_arms and spec.dim is not None
-            features = arms.features(members["features"], spec.dim)[0] if has_features else None
+            features, scaler = None, _scaler(members, spec)
+            if spec.fixed_arms and spec.dim is not None:
+                features = in_run_precision(arms.features(members["features"], spec.dim)[0])
             constants = {name: recipe.built(value) for name, value in header["constants"].items()}
         stepper = Stepper(policy, spec, header["seed"], features, constants)
         state = _state(archive, header, stepper)
-        saved = Saved(stepper, arms, columns, rounds, asks, header["n_asks"], state)
+        saved = Saved(stepper, arms, columns, scaler, rounds, asks, header["n_asks"], state)
         return saved, ownership.digest_of(file)
 
 
@@ -154,7 +160,7 @@ def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
 
 def _history_members(archive: zipfile.ZipFile, file: BinaryIO) -> dict[str, np.ndarray]:
     names = [name.removesuffix(".npy") for name in archive.namelist()]
-    names = [name for name in names if name.startswith(("features", "rounds.", "asks."))]
+    names = [name for name in names if name.startswith(("features", "rounds.", "asks.", "scaler."))]
     size = sum(unpacked_bytes(archive, name) for name in names)
     limit = max(MAX_UNPACKED_BYTES, MAX_COMPRESSION * os.fstat(file.fileno()).st_size)
     if size > limit:
@@ -165,8 +171,12 @@ def _history_members(archive: zipfile.ZipFile, file: BinaryIO) -> dict[str, np.n
     return {name: read_array(archive, name, limit) for name in names}
 
 
-def _policy(saved: Any, given: Policy | None) -> Policy:
+def _policy(saved: Any, given: Policy | None, spec: Spec) -> Policy:
     if given is not None:
+        if recipe.difference(saved, recipe.recipe_of(given)):
+            # A default that was a number when it was saved may be None by now.
+            unset = constants_of(given, lambda node: node.default_constants(spec))
+            given = with_constants(given, {k: v for k, v in _numbers(saved) if k in unset})
         if found := recipe.difference(saved, recipe.recipe_of(given)):
             raise _Refusal(f"was saved with another policy: {found}")
         return given
@@ -181,6 +191,18 @@ def _policy(saved: Any, given: Policy | None) -> Policy:
     return policy
 
 
+def _numbers(saved: Any, path: str = "") -> Iterator[tuple[str, float]]:
+    """The numbers in a recipe, by the paths of `constants_of`."""
+    if isinstance(saved, int | float):
+        yield path, saved
+    elif isinstance(saved, list):
+        for index, item in enumerate(saved):
+            yield from _numbers(item, f"{path}[{index}]")
+    elif isinstance(saved, dict):
+        for option, value in saved.get("options", {}).items():
+            yield from _numbers(value, f"{path}.{option}" if path else option)
+
+
 def _table(prefix: str, empty: Any, members: dict[str, np.ndarray]) -> Any:
     """The `Rounds` or the `Asks` among the members, whichever `empty` is."""
     columns = dict.fromkeys(empty._fields)
@@ -191,6 +213,22 @@ def _table(prefix: str, empty: Any, members: dict[str, np.ndarray]) -> Any:
             fits = column.shape == shape and column.dtype.kind == blank.dtype.kind
             _require(fits and np.isfinite(column).all(), f"{prefix}.{name}")
     return type(empty)(**columns)
+
+
+def _scaler(members: dict[str, np.ndarray], spec: Spec) -> Scaler | None:
+    if not any(name.startswith("scaler.") for name in members):
+        return None
+    scaler = Scaler(*(members[f"scaler.{name}"] for name in Scaler._fields))
+    starts, centres, scales, constants = scaler
+    fits = (
+        centres.shape
+        == scales.shape
+        == (*starts.shape, spec.dim)
+        == (len(starts), *constants.shape)
+    )
+    _require(fits and starts[0] == 0 and np.all(np.diff(starts) > 0), "scaler")
+    _require(np.all(scales > 0) and not np.isinf(centres).any() and not spec.fixed_arms, "scaler")
+    return scaler
 
 
 def _check(header: dict[str, Any], spec: Spec, arms: Arms, rounds: Rounds, asks: Asks) -> None:

@@ -15,6 +15,7 @@ from jaxduel.engine.fingerprint import program_digest
 from jaxduel.engine.sizing import tree_bytes
 from jaxduel.learner import history, programs
 from jaxduel.learner.history import Rounds
+from jaxduel.learner.scaler import are_linear
 from jaxduel.store import memory
 
 # A replay goes through blocks of one size, so that one program serves every length.
@@ -54,8 +55,12 @@ class Stepper:
         return constants_of(self.policy, lambda node: node.default_constants(self.spec))
 
     @functools.cached_property
+    def is_linear(self) -> bool:
+        return are_linear(models_of(self.policy))
+
+    @functools.cached_property
     def _setup(self) -> programs.Setup:
-        played = _with_constants(self.policy, self.constants)
+        played = with_constants(self.policy, self.constants)
         # `init` is traced on the real hyper-parameters, so that it can refuse them.
         shapes = jax.eval_shape(lambda: played.init(jax.random.key(0), self.spec))
         what, remedy = f"{self._name}'s state", "choose a smaller horizon or problem"
@@ -211,7 +216,15 @@ def constants_of(node: Pytree, own: Callable[[Any], dict[str, Any]]) -> dict[str
     return constants
 
 
-def _with_constants(node: Any, constants: dict[str, Any], prefix: str = "") -> Any:
+def models_of(node: Pytree) -> list[Model]:
+    """The models that a policy holds, at any depth."""
+    values = [getattr(node, field.name) for field in options(node).values()]
+    parts = filter(_is_part, jax.tree.leaves(values, _is_part))
+    inner = [model for part in parts for model in models_of(part)]
+    return [node, *inner] if isinstance(node, Model) else inner
+
+
+def with_constants(node: Any, constants: dict[str, Any], prefix: str = "") -> Any:
     """A copy that holds them. No constructor runs, since a user's may change what it is given."""
     if not _is_part(node):
         return node
@@ -219,7 +232,7 @@ def _with_constants(node: Any, constants: dict[str, Any], prefix: str = "") -> A
     for option, field in options(node).items():
 
         def filled(path: Any, part: Any, name: str = prefix + option) -> Any:
-            return _with_constants(part, constants, f"{name}{keystr(path)}.")
+            return with_constants(part, constants, f"{name}{keystr(path)}.")
 
         value = jax.tree.map_with_path(filled, getattr(node, field.name), is_leaf=_is_part)
         vars(node)[field.name] = constants.get(prefix + option, value)

@@ -23,7 +23,8 @@ def migrated(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The header and the members as version 2 has them.
 
-    A query's id was its number, columns had no names, and None stood for release 0.2's constant.
+    A query's id was its number, columns had no names, features were not rescaled, and None stood
+    for release 0.2's constant.
     """
     for table in ("rounds", "asks"):
         members = members | {f"{table}.numbers": members[f"{table}.ids"]}
@@ -69,9 +70,12 @@ def _mdb_gamma(p: Any) -> Any:
     return jnp.minimum(jnp.sqrt((p.switches + 1.0) * p.window / p.T) * (p.K - 1) / 2, 0.5)
 
 
+def _has_inducing(p: Any) -> bool:
+    return bool(p.spec.dim and not p.spec.fixed_arms and p.inducing_points is None)
+
+
 def _n_inducing(p: Any) -> int | None:
-    is_used = p.spec.dim and not p.spec.fixed_arms and p.inducing_points is None
-    return {1: 16, 2: 32}.get(p.d, 64) if is_used else None
+    return {1: 16, 2: 32}.get(p.d, 64) if _has_inducing(p) else None
 
 
 # A formula reads the problem's K, d and T, the given options, and the constants of earlier rows.
@@ -97,4 +101,5 @@ _DEFAULTS: list[tuple[str, str, Any]] = [
     ("ReplayPolicy", "max_starts", lambda p: 4 * p.T.bit_length()),
     ("Anaconda", "min_length", lambda p: p.K**2),
     ("GaussianProcess", "n_inducing", _n_inducing),
+    ("GaussianProcess", "inducing_on_sphere", lambda p: False if _has_inducing(p) else None),
 ]

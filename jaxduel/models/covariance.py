@@ -61,6 +61,12 @@ def spread_points(n_points: int, dim: int) -> np.ndarray:
     return np.clip(_STRETCH * centres.T, -1, 1)
 
 
+def sphere_points(n_points: int, dim: int) -> np.ndarray:
+    """`[dim, n_points]` of length 1, in random directions that no version of NumPy changes."""
+    directions = np.random.RandomState(0).standard_normal((n_points, dim)).T
+    return np.asarray(directions / np.linalg.norm(directions, axis=0))
+
+
 def _spectrum(kernel: str, points: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Eigenvalues, eigenvectors, and the size below which an eigenvalue is rounding error."""
     matrix = KERNELS[kernel](jnp.minimum(squared_distances(points), _FAR))

@@ -19,6 +19,7 @@ from jaxduel.models.logistic import Logistic
 
 _N_INDUCING = {1: 16, 2: 32}  # by dimension
 _N_INDUCING_BEYOND = 64
+_MOST_DIM_IN_CUBE = 12  # Beyond it, points that fill the cube are far from arms of unit length.
 
 
 class GaussianProcessState(NamedTuple):
@@ -43,42 +44,57 @@ class GaussianProcess(Model):
     The model is then blind to arms that lie many lengthscales from all those points.
 
     Attributes:
-        lengthscale: How far apart, in features, two arms can be and still score alike.
+        lengthscale: How far apart, in features, two arms can be and still score alike. By default
+            it is 0.5 up to d=3, and then d/4 up to 2, since arms lie further apart as d grows.
         kernel: The correlation at a distance of r lengthscales: exp(−r²/2) for `"rbf"`,
             (1 + √3·r)·exp(−√3·r) for `"matern32"`, or (1 + √5·r + 5r²/3)·exp(−√5·r) for
             `"matern52"`.
         variance: The prior variance of a score.
         exact: Refit to convergence in every round, as in `Logistic`.
-        n_inducing: M, on fresh arms: by default 16 for d=1, 32 for d=2, and 64 beyond. The points
-            are spread over `[−1, 1]^d`, and are the same in every run.
+        n_inducing: M, on fresh arms: by default 16 for d=1, 32 for d=2, and beyond that 64, or
+            1.5·d if that is more. The points are the same in every run.
+        inducing_on_sphere: Put them on the unit sphere, which is the default beyond d=12, and do
+            not spread them over `[−1, 1]^d`.
         inducing_points: Your own `[M, d]` points, in place of `n_inducing`.
     """
 
-    lengthscale: float = 0.5
+    lengthscale: float | None = None
     kernel: str = static("rbf")
     _: dataclasses.KW_ONLY
     variance: float = 1.0
     exact: bool = static(False)
     n_inducing: int | None = static(None)
+    inducing_on_sphere: bool | None = static(None)
     inducing_points: Any = None
 
     def __post_init__(self) -> None:
-        checks.check_number("lengthscale", self.lengthscale, above=0)
+        if self.lengthscale is not None:
+            checks.check_number("lengthscale", self.lengthscale, above=0)
         check_choice("kernel", self.kernel, covariance.KERNELS)
         checks.check_number("variance", self.variance, above=0)
         checks.check_flag("exact", self.exact)
         if self.n_inducing is not None:
             checks.check_integer("n_inducing", self.n_inducing, at_least=1, at_most=checks.MAX_DIM)
+        if self.inducing_on_sphere is not None:
+            checks.check_flag("inducing_on_sphere", self.inducing_on_sphere)
         if self.inducing_points is not None:
-            if self.n_inducing is not None:
-                raise ValueError("give n_inducing or inducing_points, not both")
+            for name in ("n_inducing", "inducing_on_sphere"):
+                if getattr(self, name) is not None:
+                    raise ValueError(f"give {name} or inducing_points, not both")
             object.__setattr__(self, "inducing_points", _checked_points(self.inducing_points))
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
-        is_given = self.n_inducing or self.inducing_points is not None
-        if is_given or spec.dim is None or spec.fixed_arms:
-            return {}
-        return {"n_inducing": _N_INDUCING.get(spec.dim, _N_INDUCING_BEYOND)}
+        dim = spec.dim or 1  # One-hot arms are unrelated, so they keep the short lengthscale.
+        defaults: dict[str, Any] = {"lengthscale": 0.5 if dim <= 3 else min(dim / 4, 2.0)}
+        if spec.dim is not None and not spec.fixed_arms and self.inducing_points is None:
+            # With fewer points than features, some directions would go unseen.
+            many = min(max(_N_INDUCING_BEYOND, 3 * dim // 2), checks.MAX_DIM)
+            defaults["n_inducing"] = _N_INDUCING.get(dim, many)
+            defaults["inducing_on_sphere"] = dim > _MOST_DIM_IN_CUBE
+        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
+
+    def _option(self, name: str, spec: Spec) -> Any:
+        return self.default_constants(spec).get(name, getattr(self, name))
 
     def init(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
         return self._start(key, spec, self._logistic.init)
@@ -90,7 +106,7 @@ class GaussianProcess(Model):
         self, key: jax.Array, spec: Spec, init_logistic: Callable[[jax.Array, Spec], Any]
     ) -> GaussianProcessState:
         if spec.dim is not None and not spec.fixed_arms:
-            inducing = jnp.asarray(self._points(spec, spec.dim), float) / self.lengthscale
+            inducing = self._in_lengthscales(self._points(spec, spec.dim), spec)
             basis = covariance.whitening(self.kernel, inducing)
         elif spec.n_arms <= checks.MAX_DIM:
             inducing, basis = None, jnp.zeros((spec.n_arms, spec.n_arms))
@@ -183,13 +199,17 @@ class GaussianProcess(Model):
 
     def _arms(self, spec: Spec, context: Context) -> jax.Array:
         """`[d, K]` features, in lengthscales."""
-        return arm_features(spec, context) / self.lengthscale
+        return self._in_lengthscales(arm_features(spec, context), spec)
+
+    def _in_lengthscales(self, points: Any, spec: Spec) -> jax.Array:
+        return jnp.divide(jnp.asarray(points, float), self._option("lengthscale", spec))
 
     def _points(self, spec: Spec, dim: int) -> Any:
         """`[d, M]` inducing points."""
         if self.inducing_points is None:
-            n_points = self.n_inducing or self.default_constants(spec)["n_inducing"]
-            return covariance.spread_points(n_points, dim)
+            on_sphere = self._option("inducing_on_sphere", spec)
+            layout = covariance.sphere_points if on_sphere else covariance.spread_points
+            return layout(self._option("n_inducing", spec), dim)
         points = self.inducing_points.T
         if len(points) != dim:
             raise ValueError(f"inducing_points have {len(points)} features, and the arms {dim}")

@@ -1,7 +1,7 @@
 """Scores from a neural network, with the uncertainty of its last layer."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,7 @@ from jaxduel.models.network import FixedArmsLoss, FreshArmsLoss, Layers, Network
 from jaxduel.models.newton import Expansion, inverse_root, minimise
 
 _MAX_DEPTH = 8
+_LEAST_HIDDEN = 16
 _MIN_ROUNDS_BETWEEN_TRAININGS = 8
 _TRAININGS_PER_DOUBLING = 4
 
@@ -54,13 +55,14 @@ class Neural(linear.LinearModel):
     duel takes one online Newton step on θ.
 
     On fixed arms it keeps only win counts, and never stops training. Arms without features are
-    one-hot. If there are more of those than `hidden`, widths are too small, so use `Logistic`.
+    one-hot.
 
     Attributes:
-        hidden: Units in each hidden layer.
+        hidden: Units in each hidden layer; by default 2·d, or 2·K without features, and at least
+            16. With fewer units than inputs, widths are too small.
         depth: Hidden layers.
         lengthscale: Features are divided by it. Arms should then have a length of about 1 to 3,
-            or the units saturate. For d standardised features, try √d.
+            or the units saturate.
         ridge: The penalty on θ, and the start of V.
         anchor: The pull of the hidden weights toward their first values, which keeps φ varied.
         learning_rate: Adam's, at the first step of a training; it falls linearly to 0.
@@ -70,7 +72,7 @@ class Neural(linear.LinearModel):
             frozen φ cannot express costs a little regret in every round.
     """
 
-    hidden: int = static(16)
+    hidden: int | None = static(None)
     _: dataclasses.KW_ONLY
     depth: int = static(1)
     lengthscale: float = 1.0
@@ -81,7 +83,8 @@ class Neural(linear.LinearModel):
     kept_rounds: int = static(4096)
 
     def __post_init__(self) -> None:
-        checks.check_integer("hidden", self.hidden, at_least=1, at_most=checks.MAX_DIM)
+        if self.hidden is not None:
+            checks.check_integer("hidden", self.hidden, at_least=1, at_most=checks.MAX_DIM)
         checks.check_integer("depth", self.depth, at_least=1, at_most=_MAX_DEPTH)
         checks.check_number("lengthscale", self.lengthscale, above=0)
         checks.check_number("ridge", self.ridge, above=0)
@@ -89,6 +92,11 @@ class Neural(linear.LinearModel):
         checks.check_number("learning_rate", self.learning_rate, above=0)
         checks.check_integer("steps", self.steps, at_least=0)
         checks.check_integer("kept_rounds", self.kept_rounds, at_least=1)
+
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        if self.hidden is not None:
+            return {}
+        return {"hidden": min(max(_LEAST_HIDDEN, 2 * (spec.dim or spec.n_arms)), checks.MAX_DIM)}
 
     def init(self, key: jax.Array, spec: Spec) -> NeuralState:
         """Draws the hidden layers, and starts at θ = 0."""
@@ -98,16 +106,17 @@ class Neural(linear.LinearModel):
         return self._start(key, spec, weighted=True)
 
     def _start(self, key: jax.Array, spec: Spec, weighted: bool) -> NeuralState:
+        hidden = self.hidden or self.default_constants(spec)["hidden"]
         evidence: History | WinCounts
         if spec.fixed_arms or spec.dim is None:
             evidence = WinCounts.empty(spec.n_arms, None, weighted)
-            embedded, widths = jnp.zeros((self.hidden, spec.n_arms)), jnp.zeros((spec.n_arms,) * 2)
+            embedded, widths = jnp.zeros((hidden, spec.n_arms)), jnp.zeros((spec.n_arms,) * 2)
         else:
             evidence = History.empty(spec, 2 * spec.dim, min(spec.horizon, self.kept_rounds), None)
             embedded, widths = None, None
-        layers = network.random_layers(key, spec.dim or spec.n_arms, self.hidden, self.depth)
-        root = jnp.eye(self.hidden) / jnp.sqrt(self.ridge)
-        estimate = linear.Estimate(jnp.zeros(self.hidden), root, root, widths)
+        layers = network.random_layers(key, spec.dim or spec.n_arms, hidden, self.depth)
+        root = jnp.eye(hidden) / jnp.sqrt(self.ridge)
+        estimate = linear.Estimate(jnp.zeros(hidden), root, root, widths)
         return NeuralState(spec, layers, Fit(layers, estimate, embedded), evidence)
 
     def update(
@@ -166,7 +175,7 @@ class Neural(linear.LinearModel):
         minimum = minimise(expand, theta)
         # At θ = 0 every duel has a curvature of ¼, so the Hessian there is ¼·Σ zzᵀ.
         design = 4 * loss.expand(layers, jnp.zeros_like(theta)).hessian
-        root = inverse_root(design + self.ridge * jnp.eye(self.hidden))
+        root = inverse_root(design + self.ridge * jnp.eye(theta.size))
         embedded = embed(layers, loss.points) if isinstance(loss, FixedArmsLoss) else None
         widths = None if embedded is None else linear.gap_norms(root, embedded)
         estimate = linear.Estimate(minimum.theta, minimum.inverse_root, root, widths)

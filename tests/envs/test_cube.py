@@ -60,6 +60,7 @@ class Unhashable:
         (lambda x: np.sin(x[0]), "cannot trace"),
         (lambda x: x[0] if x[1] > 0 else 0.0, "cannot trace"),
         (lambda x, y: x + y, "cannot trace.*missing 1 required"),
+        (lambda x: 1e8 + x[0] / 10, r"near 1e\+08, where float32 rounds away their gaps"),
         (wave, "is dim=2 too small"),
         ("sin", "must be callable"),
         (Unhashable(), "must be hashable"),

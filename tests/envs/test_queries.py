@@ -41,18 +41,24 @@ def test_documents_are_uniform_and_repeat_only_in_a_short_query(rounds, query):
 
 def test_features_and_regret_are_those_of_the_documents(rounds):
     documents, features, regret = rounds
-    np.testing.assert_allclose(features, ENV.features[documents], rtol=1e-6)
+    np.testing.assert_allclose(features, ENV._shown[documents], rtol=1e-6)
     labels = LABELS[documents]
     np.testing.assert_allclose(regret, labels.max(axis=1) - labels[:, [0, 2]].mean(axis=1))
 
 
-def test_features_are_standardised_and_within_the_unit_ball():
-    varying = FEATURES[:, [0, 2]]
-    expected = (varying - varying.mean(axis=0)) / varying.std(axis=0)
-    expected /= np.linalg.norm(expected, axis=1).max()
-    np.testing.assert_allclose(ENV.features[:, [0, 2]], expected, atol=1e-6)
-    assert not ENV.features[:, 1].any()
-    assert not Queries(np.ones((15, 3)), LABELS, IDS).features.any()
+def test_the_policy_sees_features_of_unit_length_unless_rescale_is_off():
+    varying = FEATURES[:, [0, 2]] - np.median(FEATURES[:, [0, 2]], axis=0)
+    expected = varying / np.sqrt(2 * np.mean(varying**2, axis=0))
+    np.testing.assert_allclose(ENV._shown[:, [0, 2]], expected, atol=0.05)
+    assert not ENV._shown[:, 1].any()
+    np.testing.assert_array_equal(dataclasses.replace(ENV, rescale=False)._shown, FEATURES)
+
+
+def test_an_offset_in_the_labels_changes_no_regret(rounds):
+    env = dataclasses.replace(ENV, labels=LABELS + 1e9 * (IDS == "many"))
+    np.testing.assert_array_equal(
+        np.diff(play(env, [[0, 2]] * N_ROUNDS).regret, prepend=0), rounds[2]
+    )
 
 
 def test_replace_keeps_the_data():
@@ -63,8 +69,8 @@ def test_replace_keeps_the_data():
 
 
 def test_features_may_be_traced():
-    scaled = jax.jit(lambda x: Queries(x, LABELS, IDS).features)(3 * ENV.features + 1)
-    np.testing.assert_allclose(scaled, ENV.features, atol=1e-5)
+    scaled = jax.jit(lambda x: Queries(x, LABELS, IDS)._shown)(30 * ENV._shown + 1)
+    np.testing.assert_allclose(scaled, ENV._shown, atol=1e-5)
 
 
 def test_a_run_holds_none_of_the_data():
@@ -76,6 +82,7 @@ def test_a_run_holds_none_of_the_data():
     [
         ({"labels": LABELS[1:]}, "got 15, 14 and 15"),
         ({"labels": np.where(np.arange(15) == 3, np.nan, 1)}, r"labels\[3\] is nan"),
+        ({"features": FEATURES * [1, np.nan, 1]}, "column 1 must hold finite numbers"),
         ({"labels": ["good"] * 15}, "labels must be an array of numbers"),
         ({"features": FEATURES[:, 0]}, r"features must have shape \[documents, features\]"),
         ({"features": np.zeros((15, 1025))}, "limit of 1,024"),
@@ -85,6 +92,14 @@ def test_a_run_holds_none_of_the_data():
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         dataclasses.replace(ENV, **change)
+
+
+def test_one_wild_row_of_mq2008_spares_the_others(real_data):
+    data = jd.data.read(real_data / "contextual/mq2008_fold1_vali.txt")
+    wild = data.features.copy()
+    wild[0] *= 1000
+    usual, found = (Queries(x, data.labels, data.query_ids)._shown for x in (data.features, wild))
+    np.testing.assert_allclose(found[1:], usual[1:], atol=0.02)
 
 
 def test_uniform_play_on_mq2008(real_data):

@@ -13,6 +13,13 @@ SCORES = np.array([1.0, 0.2, -0.5, 0.0, 2.0])
 N = 40_000
 
 
+@pytest.mark.parametrize("scores", [[1e8, 1e8 + 0.1], [-1e12, -1e12 + 0.1], [1e8, 1e8 + 0.1, 0]])
+def test_an_offset_does_not_swamp_the_gaps(scores):
+    env = jd.envs.PlackettLuce(scores)
+    assert 10**4 * regrets(env, [[0, 1]])[0] == pytest.approx(500, rel=1e-3)
+    assert np.mean(rankings(env, [0, 1], N)[:, 1] == 0) == pytest.approx(expit(0.1), abs=0.008)
+
+
 def ask(arms, **options):
     """N rankings of one query, and its regret."""
     env = jd.envs.Linear(features=SCORES[:, None], theta=[1.0], subset_size=len(arms), **options)

@@ -135,7 +135,7 @@ class Diary(jd.Policy):
 
 def test_rounds_are_numbered_in_the_order_learnt_and_keep_their_own_features(monkeypatch):
     monkeypatch.setattr(stepper, "_BLOCK_FEATURES", 2 * FEATURES.size)
-    learner, ones = learner_of(Diary(), dim=3), np.ones((5, 3), np.float32)
+    learner, ones = learner_of(Diary(), dim=3, rescale=False), np.ones((5, 3), np.float32)
     log = [("ash", "elm"), ("elm", "elm"), ("elm", "ash"), ("007", "ash")]
     assert learner.absorb(log, features=[ones, 0 * ones, ones / 2, ones / 4]) == 3
     features = ones / 8

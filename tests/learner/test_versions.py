@@ -148,8 +148,20 @@ def test_version_1_states_the_inducing_points_only_where_they_are_used(later_rel
         policy = P.DuelingTS(GaussianProcess(**options))
         return migrated(policy, jd.Spec(5, 200, dim, fixed_arms=fixed_arms))
 
-    assert [constants(dim) for dim in (1, 2, 3)] == [{"model.n_inducing": m} for m in (16, 32, 64)]
+    for dim, n_inducing in {1: 16, 2: 32, 3: 64, 100: 64}.items():
+        assert constants(dim) == {"model.n_inducing": n_inducing, "model.inducing_on_sphere": False}
     assert constants(2, fixed_arms=True) == constants(2, inducing_points=np.eye(2)) == {}
+
+
+def test_a_default_that_has_become_none_takes_the_saved_number(tmp_path, later_release):
+    def load(path, model):
+        return jd.Learner.load(path, P.MaxInP(model=model))
+
+    path = EVERY_POLICY / "MaxInP-GaussianProcess.npz"
+    load(path, GaussianProcess()).save(tmp_path / "again.npz")
+    assert load(tmp_path / "again.npz", GaussianProcess()).policy.model.lengthscale == 0.5
+    with pytest.raises(ValueError, match=r"lengthscale was 0\.5, and is 2"):
+        load(path, GaussianProcess(2))
 
 
 def test_the_rules_that_no_file_states_are_those_of_release_0_2():

@@ -153,8 +153,28 @@ def test_inducing_points_keep_the_prior_variance(dim, n_points, lengthscale, mos
     assert lost.mean() < most_lost
 
 
+def test_the_default_lengthscale_grows_with_the_dimension():
+    specs = [jd.Spec(K, T, dim) for dim in (None, 1, 2, 3, 4, 10, 300)]
+    found = [GaussianProcess().default_constants(spec)["lengthscale"] for spec in specs]
+    assert found == [0.5, 0.5, 0.5, 0.5, 1, 2, 2]
+
+
+@pytest.mark.parametrize("dim", [10, 46, 136])
+def test_the_defaults_see_gaps_between_fresh_arms_in_many_dimensions(dim):
+    """The share of the gaps' prior variance that the projection keeps."""
+    arms = np.random.default_rng(0).normal(size=(K, dim)) / np.sqrt(dim)
+    model, spec = GaussianProcess(), jd.Spec(K, 1, dim, fixed_arms=False)
+
+    @jax.jit
+    def widths():
+        return model.squared_widths(model.init(jax.random.key(0), spec), jd.Context(0, arms))
+
+    exact = reference.gap_variances(reference.kernel_matrix(arms, lengthscale=2))
+    assert 0.6 < widths().sum() / exact.sum() < 1
+
+
 def test_lengthscale_and_variance_are_traced():
-    usual, other = GaussianProcess(), GaussianProcess(2, variance=3)
+    usual, other = GaussianProcess(0.5), GaussianProcess(2, variance=3)
     assert jax.tree.structure(usual) == jax.tree.structure(other)
     assert jax.tree.leaves(other) == [2.0, 3.0]
     batch = jax.vmap(lambda scale: beliefs(GaussianProcess(scale), FRESH, ARMS)[1].scores)

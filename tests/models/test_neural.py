@@ -136,6 +136,28 @@ def test_maxinp_does_better_on_it_than_on_linear_scores_when_scores_are_quadrati
     assert gains.mean() > 3 * gains.std(ddof=1) / np.sqrt(gains.size)
 
 
+@pytest.mark.parametrize(("n_arms", "dim"), [(40, None), (41, 40)])
+def test_a_duel_that_was_never_seen_stays_wide_among_many_inputs(n_arms, dim):
+    """With too few units, the other arms' duels would seem to settle it."""
+    spec, features = jd.Spec(n_arms, 400, dim), dim and np.eye(n_arms, dim)
+
+    def duel(state, t):
+        arms, context = t % 37 + np.arange(2), jd.Context(t, features)
+        return Neural(steps=0).update(state, context, arms, jd.Feedback(np.zeros(2, int))), None
+
+    @jax.jit
+    def share_left():
+        first = Neural().init(jax.random.key(0), spec)
+        last, _ = jax.lax.scan(duel, first, np.arange(400))
+        before, after = (
+            Neural().squared_widths(state, jd.Context(t, features))[0, 39]
+            for state, t in ((first, 0), (last, 400))
+        )
+        return after / before
+
+    assert share_left() > 0.1
+
+
 def test_the_command_line_reaches_it():
     name, options = parse_spec("maxinp:model=neural,model.hidden=8,model.steps=1e2")
     model = catalogue.build(jd.Policy, name, options).model
