@@ -15,7 +15,7 @@ from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.replays import Episode, GapSums, ReplayPolicy, Threshold
 
 # Chosen by `python -m benchmarks.tune_anaconda`.
-_FLOOR_SLOPE, _FLOOR_ONSET, _NET_WINS_C = 0.45, 20_000, 0.4
+_FLOOR_SLOPE, _FLOOR_ONSET, _NET_WINS_C = 0.45, 10_000, 0.4
 
 
 class AnacondaState(NamedTuple):
@@ -61,8 +61,8 @@ class Anaconda(ReplayPolicy):
             default about 4·log₂T, thinned geometrically with age. A dropped start can delay an
             elimination, and never causes one. `max_starts=horizon` drops none.
         min_length: The floor under the root of rule (2), at least K². If `c` is given, it is K² by
-            default, as printed. If not, it is K²·(1 + 0.45·ln(T / (20,000·K)))² once T is past
-            20,000·K.
+            default, as printed. If not, it is K²·(1 + 0.45·ln(T / (10,000·K)))² once T is past
+            10,000·K.
         rule: `"paper"` for (1) and (2). `"net_wins"` is ours, and has no proof: a' eliminates a
             when its wins less losses in an interval exceed √(C·ln T·(n ∨ `min_length`)), for their
             n untied duels in either order. Its defaults are `min_length=1`, and the larger of 0.4
