@@ -2,6 +2,7 @@
 
 import statistics
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import jaxduel as jd
-from benchmarks.harness import in_fresh_process, print_table, seconds
+from benchmarks.harness import in_fresh_process, print_table
 
 _ROWS = 10**6
 _ARMS = 200
@@ -34,17 +35,25 @@ def _logs() -> dict[str, pd.DataFrame]:
         "iso-times.csv": votes.assign(timestamp=times),
         "day-first-times.csv": votes.assign(timestamp=times.strftime("%d/%m/%Y %H:%M:%S")),
         "dated-scores.csv": pd.DataFrame(matches).assign(home_score=goals[0], away_score=goals[1]),
+        "weights-and-ids.csv": votes.assign(id=np.arange(_ROWS), weight=rng.random(_ROWS).round(6)),
+        "votes.csv.gz": votes,
         "votes.jsonl": votes,
     }
 
 
 def _save(log: pd.DataFrame, path: Path) -> Callable[[], Any]:
     """Returns how pandas reads it."""
-    if path.suffix == ".csv":
+    if ".csv" in path.suffixes:
         log.to_csv(path, index=False)
         return partial(pd.read_csv, path)
     log.to_json(path, orient="records", lines=True)
     return partial(pd.read_json, path, lines=True)
+
+
+def _cpu_seconds(function: Callable[[], Any]) -> float:
+    began = time.process_time()
+    function()
+    return time.process_time() - began
 
 
 def _measure() -> list[list[str]]:
@@ -56,7 +65,7 @@ def _measure() -> list[list[str]]:
             calls = partial(jd.data.read, long), _save(log, long), partial(jd.data.read, short)
             assert len(jd.data.read(short).score) == _ROWS // 10
             # They take turns, so that a slow spell of the machine spares none.
-            times = [[seconds(call) for call in calls] for _ in range(_REPEATS)]
+            times = [[_cpu_seconds(call) for call in calls] for _ in range(_REPEATS)]
             ours, pandas, tenth = map(statistics.median, zip(*times, strict=True))
             rows.append([name, f"{ours:.2f} s", f"{ours / pandas:.1f}×", f"{ours / tenth:.1f}×"])
     return rows
@@ -64,5 +73,5 @@ def _measure() -> list[list[str]]:
 
 def run() -> None:
     header = ["Log", "jd.data.read", "Over pandas' reader", "Over a tenth of the rows"]
-    title = f"Reading {_ROWS:,} comparisons of {_ARMS} arms, on one core"
+    title = f"Reading {_ROWS:,} comparisons of {_ARMS} arms, in CPU time"
     print_table(title, header, in_fresh_process(_measure))

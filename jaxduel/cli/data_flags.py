@@ -15,6 +15,9 @@ _LONGEST_PAIRS = 10_000
 class _Pairs(argparse.Action):
     """Gathers `a=b,c=d` into a dict. A key that is given again gets a list."""
 
+    def parsed(self, value: str) -> Any:
+        return value
+
     def __call__(self, parser: Any, args: argparse.Namespace, text: Any, *_: Any) -> None:
         if len(text) > _LONGEST_PAIRS:  # the pattern below takes quadratic time
             raise argparse.ArgumentError(self, f"takes at most {_LONGEST_PAIRS:,} characters")
@@ -24,9 +27,16 @@ class _Pairs(argparse.Action):
         for written in re.findall(r"(.*?)=([^=]*?)(?:,(?=.*=)|$)", text):
             key, value = map(str.strip, written)
             earlier = pairs.get(key, [])
-            values = [*([earlier] if isinstance(earlier, str) else earlier), value]
-            pairs[key] = values if len(values) > 1 else value
+            values = [*(earlier if isinstance(earlier, list) else [earlier]), self.parsed(value)]
+            pairs[key] = values if len(values) > 1 else values[0]
         setattr(args, self.dest, pairs)
+
+
+class _Columns(_Pairs):
+    """Digits give a column's place, as a number does in Python."""
+
+    def parsed(self, value: str) -> Any:
+        return int(value) if re.fullmatch(r"0|[1-9][0-9]{0,4}", value) else value
 
 
 def _flag(metavar: str, help: str, **more: Any) -> dict[str, Any]:
@@ -36,10 +46,14 @@ def _flag(metavar: str, help: str, **more: Any) -> dict[str, Any]:
 READING: Flags = {
     "format": _flag("NAME", "such as log; an unknown name lists them all (the content decides)"),
     "encoding": _flag("NAME", "of the text, such as cp1252 (UTF-8)"),
+    "key": _flag("NAME", "the sheet or array, if the file has several"),
     "ties": _flag("RULE", "half a win for each arm, or drop them (half)"),
     "unranked": _flag("RULE", "what a ballot omits comes last, or ignore it (last)"),
-    "columns": _flag("ROLE=NAME,…", "a log's, as in first=A,second=B,winner=Won", action=_Pairs),
-    "outcomes": _flag("LABEL=MEANING,…", "first, second, tie, name or skip", action=_Pairs),
+    "columns": _flag(
+        "ROLE=NAME,…", "as in first=A,second=B,winner=Won, or places from 0", action=_Columns
+    ),
+    "outcomes": _flag("LABEL=MEANING,…", "first, second, tie, name, skip or keep", action=_Pairs),
+    "comments": _flag("RULE", "skip or read a # line that could be a row"),
     "date_format": _flag("FORMAT", "such as %%d/%%m/%%Y, unix or spreadsheet"),
     "match_case": {
         "help": "names that differ only in letter case are different arms",

@@ -65,6 +65,12 @@ def test_flags_name_columns_and_outcomes(capsys):
     assert (facts["n_comparisons"], facts["copeland_winners"]) == (2, ["Ann", "Cy"])
 
 
+def test_digits_give_the_places_of_columns(capsys):
+    Path("bare.txt").write_text("7 ash oak ash\n7 oak ash ash\n7 ash oak oak\n")
+    command = "inspect bare.txt --json --columns first=1,second=2,winner=3,id="
+    assert json.loads(printed(capsys, command))["matrix"][0][1] == pytest.approx(2 / 3)
+
+
 def test_run_and_report_give_the_rule_and_the_identification(capsys, monkeypatch):
     drawn = {}
 

@@ -41,7 +41,9 @@ def test_real_files_give_their_facts(real_data, facts, folder):
         rules = {"last": "unranked_last", "ignore": "unranked_ignored"}
         by_rule = {rule: expected.pop(key) for rule, key in rules.items() if key in expected}
         for rule, more in (by_rule or {"last": {}}).items():
-            data = jd.data.read(file, unranked=rule)
+            # The facts count the votes that were not anonymous too.
+            columns = {"status": None} if file.name.startswith("genai") else None
+            data = jd.data.read(file, unranked=rule, columns=columns)
             observed = {} if data.kind == "queries" else {"rates": "empirical", "unseen": "half"}
             found = as_expected(json.loads(json.dumps(data.inspect(**observed), allow_nan=False)))
             for key, value in (expected | more).items():

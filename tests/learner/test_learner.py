@@ -320,6 +320,25 @@ def test_a_tally_is_counted_out_and_a_log_goes_by_date():
     assert learner.history()[50:] == [tied, lost]
 
 
+@pytest.mark.filterwarnings("ignore:.*without its dates")
+def test_a_read_log_is_absorbed_in_time_order_or_refused():
+    def log(**columns):
+        return jd.data.read(
+            pd.DataFrame({"left": ["ash", "elm"], "right": ["elm", "ash"]} | columns)
+        )
+
+    learner = learner_of(RUCB)
+    learner.absorb(log(winner="left", date="2024-03-01", time=["18:00", "09:00"]))
+    learner.absorb(log(winner="left", date=["01/06/2024", "01/01/2024"], weight=[1.0, 2.0]))
+    assert [told[1][0] for told in learner.history()] == ["elm", "ash", "elm", "elm", "ash"]
+    for message, data in [
+        ("order of the duels.*date_format", log(winner="left", date=["01/06/2024", "02/01/2024"])),
+        ("fractional outcome 0.8 for 'elm' against 'ash'", log(p_left=[1, 0.8])),
+        ("weight 0.25 for 'ash'", log(winner="left", weight=[0.25, 1])),
+    ]:
+        refused(learner, message, lambda: learner.absorb(data))  # noqa: B023
+
+
 def test_a_bad_log_changes_nothing():
     learner = learner_of(RUCB)
     for message, log in [

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 import re
 from typing import Any
 
@@ -12,8 +11,7 @@ from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.messages import printable
 from jaxduel.data.datasets import ComparisonData
 from jaxduel.data.rankings import Rankings
-from jaxduel.data.readers.matrix_values import from_win_table
-from jaxduel.data.readers.text import (
+from jaxduel.data.readers.cells import (
     MAX_CELL,
     MAX_COUNT,
     Line,
@@ -23,8 +21,11 @@ from jaxduel.data.readers.text import (
     quoted,
     tidy,
 )
+from jaxduel.data.readers.files import suffix
+from jaxduel.data.readers.matrix_values import from_win_table
 
 _SUFFIXES = (".soc", ".soi", ".toc", ".toi")
+_OTHER_SUFFIXES = (".wmd", ".cat", ".pwg", ".tog", ".mjg", ".wmg")  # graphs and categories
 MAX_PAIRS = 500_000_000  # the pairs that each line ranks, summed over the lines
 
 # With `*+` and `++`, a long run of spaces is passed over only once.
@@ -35,8 +36,9 @@ _OLD_NAME = re.compile(r"(\d{1,9})\s*,(.*)")
 _OLD_TOTALS = re.compile(r"\d+\s*,\s*(\d{1,15})\s*,\s*\d+")
 
 
-def is_preflib(source: str, text: str, options: ReadOptions) -> bool:
-    if os.path.splitext(source)[1].lower() in _SUFFIXES:
+def is_preflib(source: str, text: str) -> bool:
+    is_graph = re.search(r"(?im)^#\s*number edges\s*:", text[:10_000])
+    if is_graph or suffix(source) in _SUFFIXES + _OTHER_SUFFIXES:
         return True
     # A matrix made from ballots may have kept their header, so the first line must fit too.
     has_header = re.search(r"(?im)^#\s*number alternatives\s*:", text[:10_000])
@@ -46,12 +48,17 @@ def is_preflib(source: str, text: str, options: ReadOptions) -> bool:
 
 
 def read_ballots(source: str, text: str, options: ReadOptions) -> ComparisonData:
+    stated = re.search(r"(?im)^#\s*data type *: *(\w+)", text[:10_000])
+    kind = f".{stated[1].lower()}" if stated else suffix(source)
+    if kind in _OTHER_SUFFIXES or (stated and kind not in _SUFFIXES):
+        cause = "which is not read; only rankings are: soc, soi, toc and toi"
+        raise ValueError(f"{source} holds PrefLib's {quoted(kind[1:])} data, {cause}")
     lines = [Line(i, line.strip()) for i, line in enumerate(text.split("\n"), 1) if line.strip()]
     ballots = [line for line in lines if not line.text.startswith("#")]
     if ballots and ballots[0].text.isdecimal():
         headings, ballots = _from_old_format(source, ballots)
     else:
-        matches = (_HEADING.fullmatch(line.text) for line in lines)
+        matches = (_HEADING.fullmatch(tidy(line.text)) for line in lines if line.text[0] == "#")
         headings = {match[1].upper(): match[2].strip() for match in matches if match}
     instance = _parse(source, headings, ballots)
     places = {key: arm for arm, key in enumerate(sorted(instance.alternatives_name))}
@@ -92,8 +99,6 @@ def _parse(source: str, headings: dict[str, str], ballots: list[Line]) -> Any:
     """preflibtools passes over what it does not understand, so the lines are checked first."""
     from preflibtools.instances import OrdinalInstance
 
-    if (kind := headings.get("DATA TYPE", "toi").lower()) and f".{kind}" not in _SUFFIXES:
-        raise ValueError(f"{source} holds PrefLib's {quoted(kind)} data, not soc, soi, toc or toi")
     names = {key: name for key, name in headings.items() if key.startswith("ALTERNATIVE NAME ")}
     if not names:
         raise ValueError(f"{source} has no line such as '# ALTERNATIVE NAME 1: Ada'")

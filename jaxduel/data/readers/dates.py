@@ -5,155 +5,184 @@ import csv
 import io
 import itertools
 import re
+import warnings
+from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from jaxduel.core.messages import Option, OptionError
-from jaxduel.data.readers.log_table import Column, Table, as_texts
+from jaxduel.core.messages import Option, OptionError, OptionWarning
+from jaxduel.data.readers.cells import ReadOptions, as_texts, number
+from jaxduel.data.readers.log_columns import ignoring, keyword
+from jaxduel.data.readers.log_table import Column, Table
 
-_DAYS = [
-    *(
-        separator.join(order)
-        for separator in "/.-"
-        for order in (
-            *(("%d", "%m", "%Y"), ("%m", "%d", "%Y")),
-            *(("%d", "%m", "%y"), ("%m", "%d", "%y"), ("%y", "%m", "%d")),
-        )
-    ),
-    *(
-        day.replace("%b", month)
-        for month in ("%b", "%B")
-        for day in ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y")
-    ),
-]
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-# Unix time from 1973 to 2286 has these sizes, so its unit is never in doubt.
-_UNIX_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_UNIX_SECONDS = (1e8, 1e10)
+_ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
+_NAMED = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%a %b %d %Y")
+_DAYS = [order.replace("/", mark) for mark in "/.-" for order in _ORDERS]
+_DAYS += [day.replace("%b", month) for month in ("%b", "%B") for day in _NAMED]
+_TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
+_FORMATS = [*_DAYS, *map(" ".join, itertools.product(_DAYS, _TIMES))]
+_DIGITS = {8: ["%Y%m%d"], 10: ["%Y%m%d%H", "%y%m%d%H%M"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
 _SPREADSHEET_1970 = 25569
 _LAST_SECOND = 253_402_300_799  # of the year 9999
+_MIDNIGHT = np.datetime64("1900-01-01")  # of a time that is parsed with no day
+_FIRST_UNIX = np.datetime64("1973-03")  # smaller numbers are seldom times
 _DOUBTFUL_YEARS = np.datetime64("2050")  # strptime takes 65 for 2065, and 69 for 1969
-_LONGEST_DATE = 100
 _HINT = "give a format, as in ", Option("date_format", "%d/%m/%Y"), ", or 'unix' or 'spreadsheet'"
+
+Dates = np.ndarray | None  # datetime64[us]; times with a zone are in UTC
 
 
 def check_date_format(date_format: object) -> None:
-    if date_format not in (None, "unix", "spreadsheet") and not (
-        isinstance(date_format, str) and "%" in date_format
-    ):
+    if date_format not in (None, "unix", "spreadsheet") and "%" not in str(date_format):
         raise OptionError(Option("date_format", date_format), " is unknown; ", *_HINT)
 
 
-def read_dates(table: Table, date_format: str | None) -> np.ndarray:
-    """`datetime64[us]`. Times with a zone are in UTC."""
+def read_dates(table: Table, options: ReadOptions) -> tuple[Dates, Dates, ValueError | None]:
+    """The dates; or, if they are ambiguous but their order is not, one reading; and any fault.
+
+    Counts need no dates, so a fault is an error at once only if the user asked for them.
+    """
+    if "date" not in table.columns:
+        if options.date_format:
+            advice = " to read; name the column, as in ", Option("columns", {"date": ...})
+            given = Option("date_format", options.date_format)
+            raise OptionError(f"{table.source} has no dates for ", given, *advice)
+        return None, None, None
+    dates = doubtful = None
+    try:
+        readings, fault = _readings(table, options.date_format)
+        dates = None if fault else readings[0]
+        first, *others = (_with_times(days, table) for days in readings)
+        if not fault:
+            return first, None, None
+        order = np.argsort(first, kind="stable")
+        if all(np.array_equal(order, np.argsort(other, kind="stable")) for other in others):
+            doubtful = first
+    except OptionError as error:
+        fault = OptionError(*error.args)  # without the traceback, which holds the table
+    lost = "dates" if dates is None else "times"
+    if options.columns.get(lost[:-1]) is not None or (options.date_format and dates is None):
+        raise fault
+    warnings.warn(OptionWarning(fault, f". The log is read without its {lost}"), stacklevel=2)
+    return dates, doubtful, fault
+
+
+def _readings(table: Table, given: str | None) -> tuple[list[np.ndarray], ValueError | None]:
+    """Each different reading of the whole column, and the error that there are several."""
     column = table.column("date")
+    readings = _parsed(column, [given] if given else _formats_of(column))
+    best, *others = sorted(readings, key=lambda form: np.isnat(readings[form]).sum())
+    bad = np.isnat(dates := readings[best])
+    if (bad := bad | (dates < _FIRST_UNIX) & (best == "unix" and not given)).any():
+        if given:
+            raise column.fault(bad, f"{{}} does not fit {given!r}")
+        raise column.fault(bad, "{} is not a known date; ", *_HINT)
+    if not given and "%y" in best and (late := dates >= _DOUBTFUL_YEARS).any():
+        raise column.fault(late, "{} does not say its century; write years with four digits")
+    others = [o for o in others if not np.isnat(readings[o]).any() and (readings[o] != dates).any()]
+    is_football_data = {"fthg", "ftr", "hg"} & set(map(keyword, table.header))
+    if not others or (is_football_data and best.startswith("%d")):  # which puts the day first
+        return [dates], None
+    advice = Option("date_format", best), " or ", Option("date_format", others[0])
+    fault = column.fault(readings[others[0]] != dates, "{} is ambiguous; give ", *advice)
+    return [readings[form] for form in (best, *others)], fault
+
+
+def _formats_of(column: Column) -> list[str]:
+    """The formats that the first cell fits."""
+    text = as_texts(column.cells.iloc[:1])[0][:100]
+    if not re.fullmatch(r"\d{8,}([.,]\d*)?", text):
+        iso = "ISO8601" if len(text) >= len("2024-01") else "%Y-%m-%d"  # 1200 is no year
+        return _fitting(text, _FORMATS) or [iso]
+    # Read as Unix milliseconds, a calendar's digits would fall before 1980.
+    value = float(text.replace(",", "."))
+    is_unix = 1e8 <= value < 1e10 or any(3.2e8 <= value / unit < 1e10 for unit in (1e3, 1e6, 1e9))
+    calendar = _fitting(text, _DIGITS.get(len(text), [])) if not 1e9 < value < 1.9e9 else []
+    return calendar + ["unix"] * is_unix or ["%Y%m%d"]
+
+
+def _fitting(text: str, formats: Sequence[str]) -> list[str]:
+    fitting = []
+    for form in formats:
+        with contextlib.suppress(ValueError):
+            datetime.strptime(text, form)
+            fitting.append(form)
+    return fitting
+
+
+def _parsed(column: Column, formats: list[str]) -> dict[str, np.ndarray]:
+    """The dates under each format, with NaT for the cells that do not fit it."""
     if column.cells.dtype.kind == "M":
-        dates = _parse(column.cells, None)
-    elif date_format in ("unix", "spreadsheet"):
-        days = _numbers(column.cells) - _SPREADSHEET_1970
-        dates = _from_unix(_numbers(column.cells) if date_format == "unix" else days * 86400)
-    elif date_format is None and (unix := _as_unix(column.cells)) is not None:
-        dates = unix
-    else:
-        dates = _from_text(table, column, date_format)
-    if (bad := np.isnat(dates)).any():
-        if date_format:
-            raise table.fault(column, bad, f"{{}} does not fit {date_format!r}")
-        raise table.fault(column, bad, "{} is not a known date; ", *_HINT)
-    return dates
+        return {"ISO8601": _parse(column.cells, None)}
+    readings = {f: _from_number(column, f) for f in formats if f in ("unix", "spreadsheet")}
+    if not (formats := [form for form in formats if form not in readings]):
+        return readings
+    if ":" not in str(column.cells.iloc[0]):
+        codes, texts = column.distinct
+        return {form: _parse(texts, form)[codes] for form in formats} | readings
+    texts = as_texts(column.cells)
+    _, _, clock = formats[0].partition(" ")
+    if clock in _TIMES and (parts := _days_and_times(texts, "%p" in clock)):
+        days, times = parts
+        since = (_parse(times.categories, clock.replace(" ", "")) - _MIDNIGHT)[times.codes]
+        return {f: _parse(days.categories, f.split()[0])[days.codes] + since for f in formats}
+    return {form: _parse(texts, form) for form in formats}
 
 
-def _numbers(cells: pd.Series) -> np.ndarray:
-    if cells.dtype.kind not in "iuf":
-        cells = pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce")
-    return cells.to_numpy(float, na_value=np.nan)
+def _days_and_times(texts: list[str], has_am_pm: bool) -> list[pd.Categorical]:
+    """Days and times repeat, so parsing them apart is faster. Empty unless every text has both."""
+    lines = re.sub(r"[^\S\n](?=[AaPp])", "", "\n".join(texts)) if has_am_pm else "\n".join(texts)
+    settings = {"na_filter": False, "quoting": csv.QUOTE_NONE, "low_memory": False}
+    with contextlib.suppress(ValueError):
+        words = pd.read_csv(io.StringIO(lines), sep=" ", header=None, dtype="category", **settings)
+        if words.shape == (len(texts), 2):
+            return [words[0].array, words[1].array]
+    return []
 
 
-def _as_unix(cells: pd.Series) -> np.ndarray | None:
-    start, end = _UNIX_SECONDS
-    for per_second in _UNIX_UNITS.values():
-        if start <= _numbers(cells.iloc[:1])[0] / per_second < end:
-            seconds = _numbers(cells) / per_second
-            return _from_unix(np.where((seconds >= start) & (seconds < end), seconds, np.nan))
-    return None
-
-
-def _from_unix(seconds: np.ndarray) -> np.ndarray:
+def _from_number(column: Column, form: str) -> np.ndarray:
+    seconds = column.numbers()
+    if form == "spreadsheet":
+        seconds = (seconds - _SPREADSHEET_1970) * 86400
+    else:  # from 1973 on, the size of Unix time tells its unit
+        largest = np.abs(np.nan_to_num(seconds)).max()
+        seconds = seconds / 1000 ** int((largest >= np.array([1e11, 1e14, 1e17])).sum())
     seconds = np.where(np.abs(seconds) <= _LAST_SECOND, seconds, np.nan)
     return np.round(seconds * 1e6).astype("datetime64[us]")
 
 
-def _from_text(table: Table, column: Column, date_format: str | None) -> np.ndarray:
-    if ":" in str(column.cells.iloc[0]):  # times seldom repeat
-        codes, texts = np.arange(len(column.cells)), as_texts(column.cells)
-    else:
-        codes, texts = column.distinct()
-    formats = [date_format] if date_format else _formats_of(texts[0][:_LONGEST_DATE])
+def _with_times(days: np.ndarray, table: Table) -> np.ndarray:
+    """Days alone take the time of day from a column that has it."""
+    if "time" not in table.columns or (days != days.astype("datetime64[D]")).any():
+        return days
+    column = table.column("time")
+    example = next(filter(None, as_texts(column.cells.iloc[:1000])), "")[:100]
+    if len(example) >= len("2024-01-31") and not _fitting(example, _TIMES):
+        stamps, *_ = _parsed(column, _formats_of(column)).values()
+        if not np.isnat(stamps).all():  # this is the whole date again, or some other moment
+            return stamps if (stamps.astype("datetime64[D]") == days).all() else days
+    if not example or number(example) is not None:  # how long the duel took
+        return days
+    codes, texts = column.distinct
+    times = _parse(texts, _TIMES[0])
+    for clock in _TIMES[1:]:
+        times[np.isnat(times)] = _parse(np.array(texts, object)[np.isnat(times)], clock)
+    times = (times - _MIDNIGHT)[codes]
+    # A day on which no row has a time goes as written.
+    if (bad := (unknown := np.isnat(times)) & np.isin(days, days[column.map(bool)])).any():
+        advice = ignoring("time"), " takes each day's rows as written"
+        raise column.fault(bad, "{} is not a time of day; ", *advice)
+    return np.where(unknown, days, days + times)
+
+
+def _parse(cells: Sequence[str] | np.ndarray | pd.Series, form: str | None) -> np.ndarray:
+    if not isinstance(cells, pd.Series):  # for these two words pandas would look at the clock
+        cells = np.array(cells, object)
+        cells[(cells == "now") | (cells == "today")] = ""
     try:
-        readings = _readings(texts, formats)
+        dates = pd.to_datetime(cells, format=form, errors="coerce", utc=True, cache=False)
     except (ValueError, re.error) as error:
-        raise OptionError(Option("date_format", date_format), f" is not valid: {error}") from None
-    best, *others = sorted(readings, key=lambda form: np.isnat(readings[form]).sum())
-    for other in others:
-        differ = readings[other] != readings[best]
-        if differ.any() and not np.isnat(readings[other]).any():
-            advice = Option("date_format", best), " or ", Option("date_format", other)
-            raise table.fault(column, differ[codes], "{} is ambiguous; give ", *advice)
-    if date_format is None and "%y" in best and (late := readings[best] >= _DOUBTFUL_YEARS).any():
-        cause = "{} does not say its century; write years with four digits"
-        raise table.fault(column, late[codes], cause)
-    return readings[best][codes]
-
-
-def _readings(texts: list[str], formats: list[str]) -> dict[str, np.ndarray]:
-    """The dates under each format. Days and times repeat, so parsing them apart is faster."""
-    _, space, time = formats[0].partition(" ")
-    if time and space + time in _TIMES and (parts := _days_and_times(texts, "%p" in time)):
-        (day_codes, days), (time_codes, times) = parts
-        clock = (_parse(times, time.replace(" ", "")) - np.datetime64("1900-01-01"))[time_codes]
-        return {form: _parse(days, form.split()[0])[day_codes] + clock for form in formats}
-    return {form: _parse(np.array(texts, object), form) for form in formats}
-
-
-def _days_and_times(texts: list[str], has_am_pm: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Codes and distinct values of the days and of the times; empty unless every text has both."""
-    lines = "\n".join(texts)
-    if has_am_pm:
-        lines = re.sub(r"[^\S\n](?=[AaPp])", "", lines)
-    try:
-        words = pd.read_csv(  # it makes no string for a word that it has seen
-            io.BytesIO(lines.encode()),
-            sep=" ",
-            header=None,
-            dtype="category",
-            na_filter=False,
-            quoting=csv.QUOTE_NONE,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except ValueError:
-        return []
-    if words.shape != (len(texts), 2):
-        return []
-    return [
-        (part.codes, np.asarray(part.categories, object))
-        for part in (words[0].array, words[1].array)
-    ]
-
-
-def _formats_of(text: str) -> list[str]:
-    formats = []
-    for day, time in itertools.product(_DAYS, _TIMES):
-        with contextlib.suppress(ValueError):
-            datetime.strptime(text, day + time)
-            formats.append(day + time)
-    return formats or ["ISO8601" if len(text) >= len("2024-01") else "%Y-%m-%d"]  # 1200 is no year
-
-
-def _parse(cells: np.ndarray | pd.Series, date_format: str | None) -> np.ndarray:
-    if isinstance(cells, np.ndarray):  # for these two words pandas would look at the clock
-        cells = np.where((cells == "now") | (cells == "today"), "", cells)
-    dates = pd.to_datetime(cells, format=date_format, errors="coerce", utc=True, cache=False)
-    return pd.DatetimeIndex(dates).tz_localize(None).as_unit("us").to_numpy()
+        raise OptionError(Option("date_format", form), f" is not valid: {error}") from None
+    return pd.DatetimeIndex(dates).tz_localize(None).as_unit("us").to_numpy(copy=True)

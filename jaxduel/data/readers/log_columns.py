@@ -2,32 +2,52 @@
 
 import re
 import reprlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from jaxduel.core.messages import Option, OptionError, check_choice, first_few
-from jaxduel.data.readers.text import MAX_OPTION, check_short, quoted, shortened, spelling
+from jaxduel.data.readers.cells import MAX_OPTION, check_short, quoted, shortened, spelling
 
 Named = Mapping[str, Any]  # a role's column, its list of columns, or None for none
 Roles = dict[str, list[int]]
 
-ROLES = (
-    *("first", "second", "winner", "loser", "first_score", "second_score"),
-    *("wins", "losses", "ties", "count", "date"),
-)
-_DATE_WORDS = ("date", "datetime", "timestamp", "tstamp", "createdat", "matchdate", "time")
+SCORES, TALLIES = ("first_score", "second_score"), ("wins", "losses")
+_WAYS = (("winner",), TALLIES, SCORES, ("probability",))  # to give an outcome
+OUTCOME_ROLES = tuple(role for way in _WAYS for role in way)
+_OPTIONAL = ("ties", "count", "weight", "status", "id", "date", "time")
+ROLES = ("first", "second", "loser", *OUTCOME_ROLES, *_OPTIONAL)
+_TAKE_LISTS = ("winner", "ties", "status", "id")
+# These columns are only looked at: further outcomes, which must agree; those that may be counts;
+# and those that tell rows apart.
+MAY_HOLD_ANYTHING = ("check", "maybe_count", "id")
 _EXAMPLE = Option("columns", {"first": ..., "second": ..., "winner": ...})
 
 SIDES = (
     *(("left", "right"), ("a", "b"), ("home", "away")),
     *(("first", "second"), ("1", "2"), ("white", "black")),
 )
-ARM_WORDS = ("", "model", "team", "player", "item", "arm", "option", "candidate", "system", "name")
+ARM_WORDS = (
+    *("", "model", "generator", "system", "team", "player"),
+    *("item", "arm", "option", "candidate", "name"),
+)
 TIE_WORDS = ("tie", "ties", "draw", "draws", "bothbad", "tiebothbad", "tiesbothbad")
-TIE_LABELS = (*TIE_WORDS, "tied", "equal", "both", "neither", "bothgood")
-RESULT_WORDS = ("outcome", "result")
-_LAST_RESORTS = (*RESULT_WORDS, "preference", "preferred", "choice", "vote", "label")  # for winner
+RESULT_WORDS = ("outcome", "result", "ftr", "res")
+SCORE_CELL_WORDS = ("score", "ft", "fulltime", "finalscore")
+_VERDICTS = ("winner", "preference", "preferred", "choice", "vote", "verdict", "win")
+_LABELS = ("winner", *RESULT_WORDS, *_VERDICTS[1:], "label", *SCORE_CELL_WORDS)  # best first
+VOIDING_FLAGS = (
+    *("cancelled", "canceled", "postponed", "abandoned", "void", "invalid"),
+    *("excluded", "skipped", "deleted", "duplicate"),
+)
+_STATUSES = ("status", "state", "anony", "anonymous", "valid", "played", "finished", "completed")
+_DUELS = ("", "match", "game", "battle", "duel", "comparison", "vote", "fixture")
+_RATERS = ("worker", "judge", "annotator", "rater", "user", "voter", "turn", "set", "leg", "map")
+_DATES = ("date", "datetime", "timestamp", "tstamp", "createdat", "matchdate", "gamedate", "time")
+_MAYBE_COUNT = re.compile(
+    r"n|w|wt|num|number|weighting|(n|num|number|numberof|total)?"
+    r"(votes|voters|times|repeats|repetitions|games|matches|battles|duels|comparisons|obs)"
+    rf"|({'|'.join(_DUELS[1:])}|row|win|rater|judge)s?(count|weight)"
+)
 
 
 def keyword(text: str) -> str:
@@ -42,59 +62,70 @@ def sided(side: str, words: Sequence[str]) -> set[str]:
 
 def sides_of(one: str, other: str) -> list[tuple[str, str]]:
     """`[("home", "away")]` for the keywords of `home_team` and `away_team`; or none."""
-    return [
-        (a, b)
-        for pair in SIDES
-        for a, b in (pair, pair[::-1])
-        if one in sided(a, ARM_WORDS) and other in sided(b, ARM_WORDS)
-    ]
-
-
-def check_named(named: Any) -> None:
-    if not isinstance(named, Mapping):
-        raise OptionError(
-            "columns must be a dict, as in ", _EXAMPLE, f"; got {reprlib.repr(named)}"
-        )
-    for role, names in named.items():
-        check_short("columns", role, *(names if isinstance(names, list | tuple) else [names]))
-        check_choice("a key of columns", role, ROLES)
-        if role != "ties" and isinstance(names, list | tuple):
-            raise ValueError(f"columns[{role!r}] must be one column; only 'ties' takes a list")
-
-
-class NotALogError(OptionError):
-    """The header lacks columns that a log needs."""
-
-
-def find_roles(header: list[str], named: Named) -> Roles:
-    """The places in `header` of the columns to read: those `named`, then those recognised."""
-    columns = _Columns(header, named)
-    if not columns.has("loser"):
-        spellings = [[sided(side, ARM_WORDS) for side in pair] for pair in SIDES]
-        columns.find_together(("first", "second"), spellings)
-    if columns.has("first", "second"):
-        _find_outcome(columns)
-    elif not (columns.has("first") or columns.has("second")):
-        roles = ("winner", "loser")
-        columns.find_together(roles, [[sided(role, (*ARM_WORDS, "id")) for role in roles]])
-        columns.find("ties", {*TIE_WORDS, "tied", "istie", "isdraw", *RESULT_WORDS})
-    _check_complete(columns)
-    if not columns.has("wins"):
-        columns.find("count", {"count", "counts", "frequency"})
-    for word in _DATE_WORDS:
-        columns.find("date", {word})
-    if columns.ambiguities:
-        raise columns.ambiguities[0]
-    return columns.roles
+    pairs = [pair[::way] for pair in (*SIDES, ("winner", "loser")) for way in (1, -1)]
+    return [(a, b) for a, b in pairs if one in sided(a, ARM_WORDS) and other in sided(b, ARM_WORDS)]
 
 
 def arm_roles(roles: Mapping[str, Any]) -> tuple[str, str]:
     return ("winner", "loser") if "loser" in roles else ("first", "second")
 
 
+def ignoring(role: str) -> Option:
+    return Option("columns", {role: None})
+
+
+def listed(names: Any) -> list[Any]:
+    """What `columns` gives for a role, as a list."""
+    names = names if isinstance(names, list | tuple) else [names]
+    return [name for name in names if name is not None and name != ""]
+
+
+def check_named(named: Any) -> None:
+    if not isinstance(named, Mapping):
+        got = reprlib.repr(named)
+        raise OptionError("columns must be a dict, as in ", _EXAMPLE, f"; got {got}")
+    for role, names in named.items():
+        check_short("columns", role, *listed(names))
+        check_choice("a key of columns", role, ROLES)
+        if role not in _TAKE_LISTS and isinstance(names, list | tuple):
+            raise ValueError(f"columns[{role!r}] must be one column, not a list")
+
+
+class NotALogError(OptionError):
+    """The header lacks columns that a log needs."""
+
+
+def find_roles(source: str, header: list[str], named: Named) -> Roles:
+    """The places in `header` of the columns to read: those `named`, then those recognised."""
+    columns = _Columns(source, header, named)
+    if not columns.has("loser"):
+        columns.find_pair(("first", "second"), SIDES, ARM_WORDS)
+    if not columns.roles.keys() & {"first", "second"}:
+        columns.find_pair(("winner", "loser"), [("winner", "loser")], (*ARM_WORDS, "id"))
+    if columns.has(*arm_roles(columns.roles)):
+        _find_outcomes(columns)
+    ways = [way for way in _WAYS if columns.roles.keys() & way]
+    is_whole = ways and all(columns.has(*way) for way in [*ways, arm_roles(columns.roles)])
+    n_arms = sum(
+        len(columns.roles.get(role, [])) for role in ("first", "second", "winner", "loser")
+    )
+    if not is_whole or (columns.has("loser") and n_arms > 2):
+        raise NotALogError(
+            f"{source}: its columns ({columns.listing()}) must give two arms and one outcome; "
+            "name them, as in ",
+            _EXAMPLE,
+            ". In place of 'winner', name 'first_score' and 'second_score', 'wins' and 'losses', "
+            "or 'probability'; or name 'winner' and 'loser' alone",
+        )
+    _find_the_rest(columns)
+    if columns.ambiguities:
+        raise columns.ambiguities[0]
+    return columns.roles
+
+
 def is_log(header: list[str], named: Named) -> bool:
     try:
-        return bool(find_roles(header, named))
+        return bool(find_roles("", header, named))
     except ValueError as error:
         return not isinstance(error, NotALogError)
 
@@ -102,108 +133,117 @@ def is_log(header: list[str], named: Named) -> bool:
 class _Columns:
     """A header, and the roles that its columns have been given so far."""
 
-    def __init__(self, header: list[str], named: Named) -> None:
-        self.header, self.named = header, named
+    def __init__(self, source: str, header: list[str], named: Named) -> None:
+        self.source, self.header, self.named = source, header, named
         self.keywords = [keyword(name) for name in header]
-        self.roles: Roles = {}
         self.ambiguities: list[ValueError] = []  # raised only if this proves to be a log's header
-        for role, names in named.items():
-            for name in names if isinstance(names, list | tuple) else [names]:
-                if name is not None and name != "":
-                    self.roles.setdefault(role, []).append(self._named(str(name), role))
-        used = Counter(place for places in self.roles.values() for place in places)
-        if twice := [place for place in used if used[place] > 1]:
-            raise ValueError(f"columns names {quoted(header[twice[0]])} twice")
+        roles = {role: [self._named(name, role) for name in listed(named[role])] for role in named}
+        self.roles: Roles = {role: places for role, places in roles.items() if places}
+        used = [place for places in roles.values() for place in places]
+        if twice := [place for place in used if used.count(place) > 1]:
+            raise ValueError(f"{source}: columns names {quoted(header[twice[0]])} twice")
 
     def has(self, *roles: str) -> bool:
         return all(role in self.roles for role in roles)
 
-    def matching(self, words: set[str]) -> list[int]:
+    def matching(self, role: str, words: Collection[str]) -> list[int]:
+        """The role's columns if it is settled, and otherwise the free ones with such names."""
+        if role in self.roles or role in self.named:
+            return self.roles.get(role, [])
         used = {place for places in self.roles.values() for place in places}
         return [i for i, word in enumerate(self.keywords) if word in words and i not in used]
 
-    def find(self, role: str, words: set[str]) -> None:
-        if self._is_open(role) and (places := self.matching(words)):
-            self.roles[role] = places if role == "ties" else [self._only(places, role)]
+    def find_all(self, role: str, words: Collection[str]) -> None:
+        if places := self.matching(role, words):
+            self.roles[role] = places
 
-    def find_together(self, roles: tuple[str, ...], spellings: list[list[set[str]]]) -> None:
-        """Takes a column for every role, or none. A column that the user named counts as found."""
+    def find_best(self, role: str, words: Sequence[str]) -> None:
+        for word in words:
+            if role not in self.roles and (places := self.matching(role, [word])):
+                self.roles[role] = [self._only(places, role)]
+
+    def find_pair(self, roles: Sequence[str], sides: Sequence[Any], words: Sequence[str]) -> None:
+        """Takes a column for both roles, or neither. One that the user named counts as found."""
         found = [
-            [
-                self.matching(words) if self._is_open(role) else self.roles.get(role, [])
-                for role, words in zip(roles, pair, strict=True)
-            ]
-            for pair in spellings
+            [self.matching(role, sided(side, words)) for role, side in zip(roles, two, strict=True)]
+            for two in sides
         ]
-        if whole := [pair for pair in found if all(pair)]:
-            for i, role in enumerate(roles):
-                self.roles[role] = [self._only([at for pair in whole for at in pair[i]], role)]
+        for role, *places in zip(roles, *filter(all, found), strict=True):
+            if places:
+                self.roles[role] = [self._only([at for some in places for at in some], role)]
 
     def listing(self) -> str:
         shown = self.header[:12]
         return first_few([quoted(name, shown) for name in shown] + self.header[12:], 12)
 
-    def _is_open(self, role: str) -> bool:
-        return role not in self.roles and role not in self.named
-
-    def _named(self, name: str, role: str) -> int:
-        places = [i for i, other in enumerate(self.header) if other == name] or [
-            i for i, word in enumerate(self.keywords) if word and word == keyword(name)
-        ]
+    def _named(self, name: Any, role: str) -> int:
+        places = [i for i, other in enumerate(self.header) if other == str(name)]
+        if not places and isinstance(name, int) and 0 <= name < len(self.header):
+            return name
+        if not places and isinstance(name, str) and (word := keyword(name)):
+            places = [i for i, other in enumerate(self.keywords) if other == word]
         if not places:
-            raise NotALogError(f"no column is named {quoted(name)}; there are {self.listing()}")
+            cause = f"no column is named {quoted(str(name))}; there are {self.listing()}"
+            raise NotALogError(f"{self.source}: {cause}")
         return self._only(places, role)
 
     def _only(self, places: list[int], role: str) -> int:
         if len(set(places)) > 1:
             one, other = (self.header[at] for at in sorted(set(places))[:2])
-            both = f"{quoted(one, [other])} and {quoted(other, [one])}"
-            cause = f"both {both} could be the {role} column; choose, as in "
+            both = f"{self.source}: both {quoted(one, [other])} and {quoted(other, [one])}"
+            advice = Option("columns", {role: shortened(one)})
             self.ambiguities.append(
-                ValueError(f"two columns are named {quoted(one)}; rename one")
+                ValueError(f"{self.source}: two columns are named {quoted(one)}; rename one")
                 if one == other
-                else OptionError(cause, Option("columns", {role: shortened(one)}))
+                else OptionError(f"{both} could be the {role} column; choose, as in ", advice)
             )
         return places[0]
 
 
-def _find_outcome(columns: _Columns) -> None:
-    one, other = (columns.keywords[columns.roles[role][0]] for role in ("first", "second"))
+def _find_outcomes(columns: _Columns) -> None:
+    """Every column that says how a row ended, unless the user has chosen among them."""
+    one, other = (columns.keywords[columns.roles[role][0]] for role in arm_roles(columns.roles))
     # Scores and tallies belong to a side by name, even where `columns` swaps the sides.
     sides = [(one, other), *sides_of(one, other)]
+    chosen = {role for role in OUTCOME_ROLES if listed(columns.named.get(role))}
+    if not columns.has("loser") and (not chosen or chosen & {*TALLIES}):
+        columns.find_pair(TALLIES, [TALLIES, ("win", "loss")], [""])
+        columns.find_pair(TALLIES, sides, ("wins", "win", "winner"))
+    if not chosen or chosen & {*SCORES}:
+        columns.find_pair(SCORES, sides, ("score", "goals", "points"))
+        initials = [(a[0], b[0]) for a, b in sides if {a, b} == {"home", "away"}]
+        columns.find_pair(SCORES, [(f"ft{a}", f"ft{b}") for a, b in initials] + initials, ["g"])
+    if columns.has("loser"):
+        columns.find_all("check", RESULT_WORDS)
+    elif not chosen:
+        if len(columns.matching("winner", ("g1winner", "g2winner"))) == 2:  # MT-Bench
+            columns.find_all("winner", ("g1winner", "g2winner"))
+        words = _VERDICTS if columns.has(*SCORES) else _LABELS
+        columns.find_best("winner", ["winner"] if columns.has(*TALLIES) else words)
+        columns.find_all("check", _LABELS)
+        # With a chance for each side, as in a forecast, the first's may leave out draws.
+        chances = ("p", "prob", "probability", "winprob")
+        ours, theirs = (set().union(*(sided(two[i], chances) for two in sides)) for i in (0, 1))
+        if not columns.roles.keys() & OUTCOME_ROLES and theirs.isdisjoint(columns.keywords):
+            columns.find_best("probability", sorted(ours))
 
-    def by_side(*words: str) -> list[list[set[str]]]:
-        return [[sided(side, words) for side in pair] for pair in sides]
 
-    # The ways to give an outcome, best first: their roles, and the spellings of their columns.
-    tallies = [[{"wins", "win"}, {"losses", "loss"}], *by_side("wins", "win", "winner")]
-    ways: dict[tuple[str, ...], list[list[set[str]]]] = {
-        ("winner",): [[{"winner"}]],
-        ("wins", "losses"): tallies,
-        ("first_score", "second_score"): by_side("score", "goals", "points"),
-    }
-    begun = [roles for roles in ways if any(map(columns.has, roles))]
-    for roles in begun or ways:
-        columns.find_together(roles, ways[roles])
-        if any(columns.has(*way) for way in ways):
-            break
-    else:
-        for word in () if begun else _LAST_RESORTS:
-            columns.find("winner", {word})
-    if columns.has("wins"):
-        columns.find("ties", {prefix + word for word in TIE_WORDS for prefix in ("", "winner")})
-
-
-def _check_complete(columns: _Columns) -> None:
-    found = set(columns.roles) - {"count", "date"}
-    pair = {"first", "second"}
-    if found - {"ties"} in ({"winner", "loser"}, pair | {"wins", "losses"}):
-        return
-    if found in (pair | {"winner"}, pair | {"first_score", "second_score"}):
-        return
-    raise NotALogError(
-        f"its columns ({columns.listing()}) must give two arms and one outcome; name them, as in ",
-        _EXAMPLE,
-        ". In place of 'winner', name 'first_score' and 'second_score', or 'wins' and "
-        "'losses'; or name 'winner' and 'loser' alone",
-    )
+def _find_the_rest(columns: _Columns) -> None:
+    ties = (*TIE_WORDS, "tied", "drawn")
+    columns.find_all("ties", {start + word for word in ties for start in ("", "is", "winner")})
+    columns.find_best("weight", ("weight", "weights", "sampleweight"))
+    columns.find_best("count", ("count", "counts", "frequency", "freq", "multiplicity"))
+    if "count" not in columns.named and "weight" not in columns.named:
+        names = {"count", "counts", "frequency", "freq", "weight", "weights", "sampleweight"}
+        names |= set(filter(_MAYBE_COUNT.fullmatch, columns.keywords))
+        columns.find_all("maybe_count", names)
+    flags = (*_STATUSES, *VOIDING_FLAGS)
+    columns.find_all("status", {start + word for word in flags for start in (*_DUELS, "is")})
+    columns.find_best("id", [*(f"{word}id" for word in _DUELS[::-1]), "uuid"])
+    if columns.has("id") and not isinstance(columns.named.get("id"), list | tuple):
+        # One task may go to several raters, and one match may have several games.
+        parts = {word + end for word in (*_RATERS, "game", "round") for end in ("", "id")}
+        columns.roles["id"] += columns.matching("", parts)
+    columns.find_best("date", _DATES)
+    if columns.has("date"):
+        columns.find_best("time", ("time", "kickoff", "starttime", *_DATES[1:4]))

@@ -1,125 +1,134 @@
-"""The columns of a log, whatever they came from, and their cells as text.
+"""The columns of a log, whatever they came from, and their cells as text or numbers.
 
 Cells repeat, so each distinct one is interpreted once and the rows are never looped over.
 """
 
-from collections.abc import Callable, Sequence
+import dataclasses
+import reprlib
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxduel.core.messages import OptionError, printable
-from jaxduel.data.readers.log_columns import Named, NotALogError, Roles, find_roles
-from jaxduel.data.readers.text import MAX_CELL, quoted, shortened
+from jaxduel.data.readers.cells import MAX_CELL, as_text, as_texts, number, quoted, shortened
+from jaxduel.data.readers.log_columns import MAY_HOLD_ANYTHING, Named, find_roles
 
 
-class Column(NamedTuple):
-    source: str
+@dataclasses.dataclass(frozen=True)
+class Column:
     name: str
-    cells: pd.Series
+    role: str
+    cells: pd.Series  # its index is each row's position in the source
+    where: Callable[[int], str]  # from a position to words such as "log.csv, row 7"
 
+    @cached_property
     def distinct(self) -> tuple[np.ndarray, list[str]]:
         """Each row's index into the distinct texts, and those texts. A missing cell is empty."""
-        where = f"{self.source}, column {quoted(self.name)}"
+        cells, is_checked = self.cells, self.role not in MAY_HOLD_ANYTHING
         try:
-            codes, values = pd.factorize(self.cells, use_na_sentinel=False)
+            codes, values = pd.factorize(cells, use_na_sentinel=False)
         except TypeError:
-            raise ValueError(f"{where} must hold text or numbers") from None
+            is_nested = ~cells.map(pd.api.types.is_scalar).to_numpy(bool)
+            if is_checked:
+                raise self.fault(is_nested, "the cell must hold text or numbers") from None
+            codes, values = pd.factorize(cells.mask(is_nested, cells.map(reprlib.repr)).fillna(""))
         texts = as_texts(values)
-        if len(longest := max(texts, key=len, default="")) > MAX_CELL:
-            raise ValueError(f"{where}: {quoted(longest)} has over {MAX_CELL:,} characters")
+        if is_checked and max(map(len, texts), default=0) > MAX_CELL:
+            is_long = np.array([len(text) > MAX_CELL for text in texts])[codes]
+            raise self.fault(is_long, f"{{}} has over {MAX_CELL:,} characters")
         return codes, texts
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.cells.dtype.kind in "iuf"
 
     def map(self, function: Callable[[str], Any], dtype: type = bool) -> np.ndarray:
         """`[N]` the function of each row's text, which is called once for each distinct text."""
-        codes, texts = self.distinct()
-        return by_row(codes, [function(text) for text in texts], dtype)
+        codes, texts = self.distinct
+        return np.array([function(text) for text in texts], dtype)[codes]
+
+    def numbers(self) -> np.ndarray:
+        """`[N]`, with NaN for what is not a number."""
+        try:
+            return self.cells.to_numpy(float, na_value=np.nan)
+        except (ValueError, TypeError, OverflowError):
+            return self.map(number, float)
+
+    def is_missing(self) -> np.ndarray:
+        if self.is_numeric:
+            return self.cells.isna().to_numpy()
+        return self.map(lambda text: text.lower() in ("", "-", "na", "n/a", "nan", "null"))
 
     def first_of(self, rows: np.ndarray) -> str:
         """The cell in the first row that a mask marks, shortened for a message."""
         return shortened(as_text(self.cells.iloc[int(np.argmax(rows))]))
 
+    def fault(self, bad: np.ndarray, cause: str, *advice: object) -> ValueError:
+        """An error that names the first `bad` row. `{}` in `cause` stands for that row's cell."""
+        where = f"{self.where(self.cells.index[np.argmax(bad)])}, column {quoted(self.name)}"
+        return OptionError(f"{where}: {cause.replace('{}', repr(self.first_of(bad)))}", *advice)
+
 
 class Table(NamedTuple):
-    """The columns of a log that have a role."""
+    """The columns of a log that have a role, and the count of rows left out for each reason."""
 
     source: str
-    columns: dict[str, list[Column]]  # by role; only "ties" has more than one
-    rows: np.ndarray  # each row's position in the source
-    row_name: Callable[[int], str]  # from a position to words such as "row 7"
+    header: list[str]
+    columns: dict[str, list[Column]]
+    left_out: Counter[str]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.having(*self.columns)[0].cells)
 
     def column(self, role: str) -> Column:
         return self.columns[role][0]
 
-    def only(self, keep: np.ndarray) -> "Table":
-        if keep.all():
+    def having(self, *roles: str) -> list[Column]:
+        return [column for role in roles for column in self.columns.get(role, [])]
+
+    def without(self, rows: np.ndarray, reason: str) -> "Table":
+        """The only way in which a row is dropped, so that each one is counted."""
+        if not rows.any():
             return self
         columns = {
-            role: [c._replace(cells=pd.Series(c.cells.array[keep], copy=False)) for c in group]
+            role: [dataclasses.replace(column, cells=column.cells[~rows]) for column in group]
             for role, group in self.columns.items()
         }
-        return self._replace(columns=columns, rows=self.rows[keep])
-
-    def fault(self, column: Column, bad: np.ndarray, cause: str, *advice: object) -> ValueError:
-        """An error that names the first `bad` row. `{}` in `cause` stands for that row's cell."""
-        cause = cause.replace("{}", repr(column.first_of(bad)))
-        where = f"{self.row_name(int(self.rows[np.argmax(bad)]))}, column {quoted(column.name)}"
-        return OptionError(f"{self.source}, {where}: {cause}", *advice)
+        left_out = self.left_out + Counter({reason: int(rows.sum())})
+        return self._replace(columns=columns, left_out=left_out)
 
 
 def make_table(
     source: str,
     header: list[str],
-    roles: Roles,
+    named: Named,
     cells_at: Callable[[int], pd.Series],
     row_name: Callable[[int], str],
 ) -> Table:
+    def where(row: int) -> str:
+        return f"{source}, {row_name(row)}"
+
     columns = {
-        role: [Column(source, header[at], cells_at(at)) for at in places]
-        for role, places in roles.items()
+        role: [Column(header[at], role, cells_at(at), where) for at in places]
+        for role, places in find_roles(source, header, named).items()
     }
-    n_rows = len(next(iter(columns.values()))[0].cells)
-    return Table(source, columns, np.arange(n_rows), row_name)
-
-
-def roles_in(source: str, header: list[str], named: Named) -> Roles:
-    try:
-        return find_roles(header, named)
-    except ValueError as error:
-        kind = NotALogError if isinstance(error, NotALogError) else OptionError
-        raise kind(f"{source}: ", error) from None
+    return Table(source, header, columns, Counter())
 
 
 def frame_table(source: str, frame: pd.DataFrame, named: Named) -> Table:
     labels = frame.index
     # As groupby and set_index leave them, arms or dates may be in the index.
     levels = [i for i, name in enumerate(labels.names) if name is not None and name not in frame]
-    header = [as_text(name) for name in [*frame.columns, *(labels.names[i] for i in levels)]]
-
-    def cells_at(at: int) -> pd.Series:
-        if at >= frame.shape[1]:
-            return pd.Series(labels.get_level_values(levels[at - frame.shape[1]]))
-        return frame.iloc[:, at]
-
-    roles = roles_in(source, header, named)
-    return make_table(source, header, roles, cells_at, lambda i: printable(f"row {labels[i]}"))
-
-
-def as_texts(values: pd.Series | pd.Index) -> list[str]:
-    cells = np.asarray(values, object).tolist()
-    return [cell.strip() if type(cell) is str else as_text(cell) for cell in cells]
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    if pd.isna(value) is True:
-        return ""
-    # A missing value turns a column of whole numbers into floats.
-    is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    return str(int(value) if is_whole else value)
-
-
-def by_row(codes: np.ndarray, values: Sequence[Any], dtype: type = bool) -> np.ndarray:
-    return np.array(values, dtype)[codes]
+    columns = [cells for _, cells in frame.items()] + list(map(labels.get_level_values, levels))
+    return make_table(
+        source,
+        [as_text(cells.name) for cells in columns],
+        named,
+        lambda at: pd.Series(columns[at]).reset_index(drop=True),
+        lambda row: printable(f"row {labels[row]}"),
+    )

@@ -4,6 +4,7 @@ Only lines above the numbers may be passed over as titles. The rest must be squa
 a row of the matrix for a title always gives an error, and never a smaller matrix.
 """
 
+import csv
 import itertools
 from typing import NamedTuple
 
@@ -11,28 +12,38 @@ import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.matrices import ROUNDING, check_square
-from jaxduel.core.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError, first_few
 from jaxduel.data.datasets import ComparisonData, MatrixData
-from jaxduel.data.readers.matrix_values import as_counts, as_probabilities, holds_counts
-from jaxduel.data.readers.text import (
-    Row,
-    counts,
-    find_separator,
-    is_grouped,
-    lines_of,
-    number,
-    place,
-    quoted,
-    spelling,
-    split_row,
+from jaxduel.data.readers.cells import Line, counts, is_grouped, lines_of, number, place, quoted
+from jaxduel.data.readers.matrix_values import (
+    as_counts,
+    as_probabilities,
+    column_order,
+    holds_counts,
 )
 
 # Room for titles, a header, names and padding around the largest matrix.
 _MAX_LINES = MAX_ARMS + 100
 _MAX_LINE_LENGTH = 256 * MAX_ARMS
 
-_LOG_HINT = ("if it is a log, ", Option("columns"), " names its columns")
+_SEPARATORS = "\t;|, "  # where several fit, the first wins; a space is any run of white space
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 30, 1000
 _DIAGONAL_MARKS = {"", "-", "--", "–", "—", "x", "×", "*", "na", "n/a", "nan"}
+_LOG_HINT = (
+    "if it is a log, ",
+    Option("columns"),
+    " names its columns, or gives their places from 0",
+)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # stripped, and without blank cells at the end
+    is_turned: bool = False  # whether the first cell was the last
+
+    def column(self, index: int) -> int:
+        """Where the file has this cell, from 1."""
+        return index + 1 - self.is_turned
 
 
 class _Layout(NamedTuple):
@@ -47,10 +58,11 @@ def read_matrix(source: str, text: str, format: str | None) -> MatrixData | Comp
     values = np.array([_numbers(source, row, layout.columns) for row in layout.rows])
 
     def cell(i: int, j: int) -> str:
-        return f"p[{i}, {j}] (line {layout.rows[i].line}, column {layout.columns[j] + 1})"
+        row = layout.rows[i]
+        return f"p[{i}, {j}] (line {row.line}, column {row.column(layout.columns[j])})"
 
     if holds_counts(source, values, format):
-        return as_counts(source, _with_thousands(layout, values), layout.names, cell)
+        return as_counts(source, _with_thousands(layout, values), layout.names, cell, format)
     return as_probabilities(source, values, layout.names, cell, lambda p: _rounding(layout, p))
 
 
@@ -59,21 +71,66 @@ def _rows(source: str, text: str) -> list[Row]:
     # A spreadsheet saves a blank row as separators alone.
     filled = (line for line in lines_of(text) if line.text.strip('\t;|," '))
     lines = list(itertools.islice(filled, _MAX_LINES + 1))
-    if len(lines) > _MAX_LINES:
-        raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *_LOG_HINT)
     if long := [line for line in lines if len(line.text) > _MAX_LINE_LENGTH]:
         raise ValueError(f"{place(source, long[0].number)} is too long; {past_limit}")
-    separator = find_separator(lines)
-    rows = []
-    for line in lines:
-        row = split_row(source, line, separator)
-        if len(row.cells) > MAX_ARMS + 1:
-            raise ValueError(f"{place(source, line.number)} is too long; {past_limit}")
-        if row.cells:
-            rows.append(row)
-    if not rows:
+    if not lines:
         raise ValueError(f"{source} is empty, apart from any separators and # comments")
+    separator, rows = _find_separator(lines), []
+    # A matrix's row has one name at most, so the last rows show if this is something else.
+    last = [_split(line.text[:_SAMPLE_CHARACTERS], separator) for line in lines[-2:]]
+    if all(_n_words(cells) > 1 or _n_words(cells) == len(cells) for cells in last):
+        words = first_few([quoted(cell) for cell in last[-1] if number(cell) is None], 2)
+        cause = f"line {lines[-1].number} holds {words}, and no header names a log's columns"
+        raise OptionError(f"{source} is neither a matrix nor a LETOR file: {cause}; ", *_LOG_HINT)
+    if len(lines) > _MAX_LINES:
+        raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *_LOG_HINT)
+    for line in lines:
+        try:
+            cells = _split(line.text, separator)
+        except csv.Error as error:
+            raise ValueError(f"{place(source, line.number)}: {error}") from None
+        if cells and cells[-1].endswith("\n"):
+            raise ValueError(f"{place(source, line.number, len(cells))}: a quote is never closed")
+        if len(cells) > MAX_ARMS + 1:
+            raise ValueError(f"{place(source, line.number)} is too long; {past_limit}")
+        rows += [Row(line.number, cells)] if cells else []
     return rows
+
+
+def _find_separator(lines: list[Line]) -> str:
+    """The separator under which most of the last lines are numbers, beside at most a name."""
+    above, last = (line.text.split("\t") for line in [lines[0], *lines][-2:])
+    if len(above) == len(last) > 1 and above[-2] == last[-1] == "" and above[-1]:
+        return "\t"  # around a blank diagonal; elsewhere, two tabs only align the columns
+    sample = [line.text[:_SAMPLE_CHARACTERS] for line in lines[-_SAMPLE_LINES:]]
+
+    def fit(separator: str) -> tuple[bool, int]:
+        n_clean = n_numbers = 0
+        for text in sample:
+            cells = _split(text.strip(separator + " "), separator)
+            if len(text) == _SAMPLE_CHARACTERS:
+                cells = cells[:-1]
+            n_found = sum(number(cell) is not None for cell in cells)
+            is_clean = "" not in cells[1:] and not (_n_words(cells[1:]) and _n_words(cells[:-1]))
+            n_clean, n_numbers = n_clean + (n_found >= 2 and is_clean), n_numbers + n_found
+        return (True, n_clean) if n_clean else (False, n_numbers)
+
+    return max(_SEPARATORS, key=fit)
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """A cell whose quote is still open at the end of the line ends in a newline."""
+    if separator == " ":
+        text = " ".join(text.split()).replace(" %", "%")
+    raw = next(csv.reader([text + "\n"], delimiter=separator, skipinitialspace=True))
+    cells = [cell if cell.endswith("\n") else cell.strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _n_words(cells: list[str]) -> int:
+    return sum(number(cell) is None and cell.lower() not in _DIAGONAL_MARKS for cell in cells)
 
 
 def _numbers(source: str, row: Row, columns: list[int]) -> np.ndarray:
@@ -113,31 +170,44 @@ def _rounding(layout: _Layout, p: np.ndarray) -> float:
 
 
 def _find_layout(source: str, rows: list[Row]) -> _Layout:
-    above, body = _split_above_numbers(source, _with_zero_for_marks(rows))
+    above, body = _split_above_numbers(source, _with_zero_for_marks(_with_names_first(rows)))
     margin = min(_leading_blanks(row) for row in body)
     has_names = _has_row_names(above, body, margin)
-    start = margin + has_names
+    start, n_arms = margin + has_names, len(body)
     _check_square(source, above, body, start)
-    n_arms = len(body)
-    columns = list(range(start, start + n_arms))
     header = _header(above, n_arms, margin, has_names)
+    labels = header.cells[-n_arms:] if header else []
+
+    def in_header(j: int) -> str:
+        return place(source, above[-1].line, len(above[-1].cells) - n_arms + j + 1)
+
     if has_names:
         names = [row.cells[margin] for row in body]
-        _check_names(source, names, [(row.line, margin + 1) for row in body])
-        if header:
-            columns = [start + index for index in _column_order(source, header, names)]
-    elif header:
-        names = header.cells[-n_arms:]
-        _check_names(source, names, [(header.line, column + 1) for column in columns])
+        order = column_order(names, labels, lambda i: place(source, body[i].line), in_header)
     else:
-        names = [str(arm) for arm in range(n_arms)]
-    return _Layout(body, columns, names)
+        names = labels or [str(arm) for arm in range(n_arms)]
+        order = column_order(names, labels, in_header, in_header)
+    return _Layout(body, [start + j for j in order], names)
+
+
+def _with_names_first(rows: list[Row]) -> list[Row]:
+    """Moves a last column of words to the front. Under a header, they must be the header's."""
+    n_arms = len(rows[-1].cells) - 1
+    above, body = rows[:-n_arms], rows[-n_arms:]
+    names = {row.cells[-1].lower() for row in body if number(row.cells[-1]) is None}
+    if not 1 < len(names) == n_arms or any(_n_words(row.cells[:-1]) for row in body):
+        return rows
+    if header := _header(above, n_arms, margin=0, has_names=True):
+        if {name.lower() for name in header.cells[:n_arms]} != names:
+            return rows
+        above[-1] = Row(header.line, header.cells[:n_arms])
+    return above + [Row(line, [cells[-1], *cells[:-1]], is_turned=True) for line, cells, _ in body]
 
 
 def _not_a_number(source: str, row: Row, index: int) -> ValueError:
     cell = row.cells[index]
     cause = f"{quoted(cell)} is not a number" if cell else "the cell is empty"
-    return ValueError(f"{place(source, row.line, index + 1)}: {cause}")
+    return ValueError(f"{place(source, row.line, row.column(index))}: {cause}")
 
 
 def _with_zero_for_marks(rows: list[Row]) -> list[Row]:
@@ -153,18 +223,14 @@ def _with_zero_for_marks(rows: list[Row]) -> list[Row]:
         is_labels = len(below) > 1 and beside == below and _are_labels(below)
         if is_labels or (below and all(number(cell) is None for cell in below)):
             break
-        filled.append(Row(row.line, [*cells[:at], "0", *beside]))
+        filled.append(row._replace(cells=[*cells[:at], "0", *beside]))
     return rows[: -len(filled)] + filled[::-1] if len(filled) > 1 else rows
 
 
 def _split_above_numbers(source: str, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     first = next((index for index, row in enumerate(rows) if _is_mostly_numbers(row)), None)
     if first is None:
-        raise OptionError(
-            f"{source} is neither a matrix nor a LETOR file: no line is a row of numbers, "
-            f"and line {rows[0].line} starts with {quoted(rows[0].cells[0])}; ",
-            *_LOG_HINT,
-        )
+        raise OptionError(f"{source} is no matrix, since no line is a row of numbers; ", *_LOG_HINT)
     first += _is_header_of_numbers(rows[first], rows[first + 1 :])
     return rows[:first], rows[first:]
 
@@ -251,33 +317,3 @@ def _header(above: list[Row], n_arms: int, margin: int, has_names: bool) -> Row 
     """The line just above the numbers, if it has a cell for each arm."""
     widths = (n_arms, n_arms + 1) if has_names else (n_arms,)
     return above[-1] if above and len(above[-1].cells) - margin in widths else None
-
-
-def _check_names(source: str, names: list[str], places: list[tuple[int, int]]) -> None:
-    seen = set()
-    for name, where in zip(names, places, strict=True):
-        if not name or name in seen:
-            cause = f"two arms are named {quoted(name)}" if name else "an arm has no name"
-            raise ValueError(f"{place(source, *where)}: {cause}")
-        seen.add(name)
-
-
-def _column_order(source: str, header: Row, names: list[str]) -> list[int]:
-    """Each row's column: by name, or by position where the header shares no name with the rows."""
-    labels = header.cells[-len(names) :]
-    if len(set(map(spelling, names))) == len(names):
-        labels, names = list(map(spelling, labels)), list(map(spelling, names))
-    if set(labels).isdisjoint(names):
-        return list(range(len(names)))
-    unmatched, order = set(names), {}
-    for index, label in enumerate(labels):
-        if label not in unmatched:
-            at = len(header.cells) - len(names) + index
-            name = quoted(header.cells[at], header.cells)
-            raise ValueError(
-                f"{place(source, header.line, at + 1)}: {name} has no row "
-                "of its own; the header and the first column must name the same arms"
-            )
-        unmatched.remove(label)
-        order[label] = index
-    return [order[name] for name in names]

@@ -1,26 +1,21 @@
 """A square of numbers, as probabilities or as counts of wins. Its diagonal says which.
 
-The numbers come from text that is already parsed, a .npy file, an array, a list or a DataFrame.
+The numbers come from text that is already parsed, an array, a list or a DataFrame.
 """
 
-import contextlib
 import reprlib
-import warnings
 from collections.abc import Callable
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxduel.core.matrices import CellNamer, check_square, symmetrised
-from jaxduel.core.messages import Option, OptionError, OptionWarning
+from jaxduel.core.messages import Option, OptionError
 from jaxduel.data.datasets import ComparisonData, MatrixData
-from jaxduel.data.readers.log_table import as_text
-from jaxduel.data.readers.text import MAX_COUNT, opened, quoted, spelling
+from jaxduel.data.readers.cells import MAX_COUNT, as_texts, quoted, spelling
 
-# Python's parser raises MemoryError for a header that is nested too deeply.
-_NPY_FAULTS = (ValueError, TypeError, OverflowError, SyntaxError, TokenError, MemoryError)
+_COUNTS = Option("format", "counts")
 
 
 def holds_counts(source: str, values: np.ndarray, format: str | None) -> bool:
@@ -31,10 +26,9 @@ def holds_counts(source: str, values: np.ndarray, format: str | None) -> bool:
     if (2 * pairs > np.floor(2 * pairs)).any():
         return not (pairs <= 1).all() and not _are_percentages(values)
     if (pairs >= 0).all() and (_are_percentages(values) or _pairs_add_up_to(values, 1, within=0)):
-        doubt = "but could be probabilities or percentages, which have no sampling error; "
-        advice = Option("format", "counts"), " or ", Option("format", "matrix"), " says which"
-        warning = OptionWarning(f"{source} is read as counts of wins, ", doubt, *advice)
-        warnings.warn(warning, stacklevel=2)
+        doubt = "may be counts of wins, or probabilities or percentages; say which, with "
+        advice = _COUNTS, " or ", Option("format", "matrix")
+        raise OptionError(f"{source} {doubt}", *advice)
     return True
 
 
@@ -55,23 +49,25 @@ def as_probabilities(
         return MatrixData(source, symmetrised(p, cell, 0.01 if in_percent else rounding(p)), names)
     except ValueError as error:
         are_whole = np.isfinite(values).all() and (values % 1 == 0).all()
-        advice = "; for counts of wins, remove any totals, then give ", Option("format", "counts")
+        advice = "; for counts of wins, remove any totals, then give ", _COUNTS
         raise OptionError(f"{source}: {error}", *(advice if are_whole else ())) from None
 
 
-def as_counts(source: str, values: np.ndarray, names: list[str], cell: CellNamer) -> ComparisonData:
-    """A half on both sides of a pair is one tie."""
+def as_counts(
+    source: str, values: np.ndarray, names: list[str], cell: CellNamer, format: str | None
+) -> ComparisonData:
+    """A half on both sides of a pair is one tie. Other fractions are weights, if the user says."""
     values = np.where(np.eye(len(values), dtype=bool), 0, values)
-    in_range = (values >= 0) & (values <= MAX_COUNT)
-    halves, wins = np.modf(np.where(in_range, values, 0))
-    valid = in_range & ((halves == 0) | ((halves == 0.5) & (halves.T == 0.5)))
-    if not valid.all():
-        i, j = np.argwhere(~valid)[0]
-        raise ValueError(
-            f"{source}: {cell(i, j)} is {values[i, j]:g}; a count of wins must be a whole number "
-            f"in plain digits, from 0 to {MAX_COUNT:,}, or end in .5 on both sides of a pair"
-        )
-    return from_win_table("counts", source, names, wins, 2 * halves)
+    if (bad := ~((values >= 0) & (values <= MAX_COUNT))).any():
+        i, j = np.argwhere(bad)[0]
+        cause = f"a count of wins must be a number in plain digits, from 0 to {MAX_COUNT:,}"
+        raise ValueError(f"{source}: {cell(i, j)} is {values[i, j]:g}; {cause}")
+    ties = (values % 1 == 0.5) & (values.T % 1 == 0.5)
+    if format is None and (bad := (values % 1 > 0) & ~ties).any():
+        i, j = np.argwhere(bad)[0]
+        cause = "a count of wins is whole, or ends in .5 on both sides; for weighted wins, give "
+        raise OptionError(f"{source}: {cell(i, j)} is {values[i, j]:g}; {cause}", _COUNTS)
+    return from_win_table("counts", source, names, values - ties / 2, ties)
 
 
 def _has_empty_diagonal(values: np.ndarray) -> bool:
@@ -100,33 +96,42 @@ def from_win_table(
     won, tied = np.nonzero(wins * ~np.eye(len(names), dtype=bool)), np.nonzero(np.triu(ties, 1))
     first, second = np.concatenate([won, tied], axis=1, dtype=np.int32)
     score = np.repeat([1.0, 0.5], [len(won[0]), len(tied[0])])
-    count = np.concatenate([wins[won], ties[tied]]).astype(np.int64)
+    count = np.concatenate([wins[won], ties[tied]])
+    count = count if (count % 1).any() else count.astype(np.int64)
     return ComparisonData(kind, source, names, first, second, score, count, n_voters=n_voters)
 
 
-def is_npy(source: str) -> bool:
-    """Looks at the content, since `np.savetxt` writes text under any suffix."""
-    with opened(source) as path, path.open("rb") as file:
-        return file.read(1) == np.lib.format.MAGIC_PREFIX[:1]
-
-
-def load_array(source: str) -> np.ndarray:
-    """Maps the file into memory, so that its shape can be checked before anything is read."""
-    with opened(source) as path:
-        # NumPy reads a header whole before it checks the length, which bytes 8 to 11 give.
-        start = np.fromfile(path, np.uint8, 12)
-        if not (start[6:7] > 1).any() or not start[10:].any():
-            with contextlib.suppress(*_NPY_FAULTS), np.errstate(over="ignore"):
-                return np.lib.format.open_memmap(path, mode="r")
-    raise ValueError(
-        f"{source} is not a .npy file of numbers: it is damaged, or holds Python objects"
-    )
+def column_order(
+    names: list[str], labels: list[str], row: Callable[[int], str], column: Callable[[int], str]
+) -> list[int]:
+    """Each row's column: by name, or by position where the columns' labels have none of them."""
+    seen = set()
+    for i, name in enumerate(names):
+        if not name or name in seen:
+            cause = f"two arms are named {quoted(name)}" if name else "an arm has no name"
+            raise ValueError(f"{row(i)}: {cause}")
+        seen.add(name)
+    key = spelling if len(set(map(spelling, names))) == len(names) else str
+    unmatched, order = set(map(key, names)), {}
+    if unmatched.isdisjoint(map(key, labels)):
+        return list(range(len(names)))
+    for j, label in enumerate(labels):
+        if key(label) not in unmatched:
+            cause = "has no row of its own; the rows and the columns must name the same arms"
+            raise ValueError(f"{column(j)}: {quoted(label, labels)} {cause}")
+        unmatched.remove(key(label))
+        order[key(label)] = j
+    return [order[key(name)] for name in names]
 
 
 def read_array(source: str, values: Any, format: str | None) -> MatrixData | ComparisonData:
     names = None
-    if isinstance(values, pd.DataFrame):
-        values, names = _paired_by_name(source, values)
+    if isinstance(values, pd.DataFrame) and (square := labelled_square(values)) is not None:
+        names, labels = as_texts(square.index), as_texts(square.columns)
+        if set(names) != set(labels):  # an axis that only counts takes the other's names
+            names = labels if isinstance(square.index, pd.RangeIndex) else names
+            labels = names if isinstance(square.columns, pd.RangeIndex) else labels
+        values = square.iloc[:, column_order(names, labels, lambda i: source, lambda j: source)]
     elif isinstance(values, list | tuple):
         values = np.array(values, object)
     check_square(values.shape, source)
@@ -135,54 +140,23 @@ def read_array(source: str, values: Any, format: str | None) -> MatrixData | Com
     numbers = _floats(source, np.asarray(values))
     numbers[np.ma.getmask(values)] = np.nan
     names = names or [str(arm) for arm in range(len(numbers))]
-    reader = as_counts if holds_counts(source, numbers, format) else as_probabilities
-    return reader(source, numbers, names, lambda i, j: f"p[{i}, {j}]")
+    if holds_counts(source, numbers, format):
+        return as_counts(source, numbers, names, "p[{}, {}]".format, format)
+    return as_probabilities(source, numbers, names, "p[{}, {}]".format)
 
 
-def is_square(frame: pd.DataFrame) -> bool:
-    return frame.shape[1] == len(frame) or _has_column_of_names(frame)
-
-
-def names_same_arms(frame: pd.DataFrame) -> bool:
-    """Whether rows and columns name the same arms, as in `pd.crosstab`, which is no log."""
-    if _has_column_of_names(frame):
-        return _are_same(frame.iloc[:, 0], frame.columns[1:])
-    return len(frame) == frame.shape[1] and _are_same(frame.index, frame.columns)
-
-
-def _are_same(rows: pd.Series | pd.Index, columns: pd.Index) -> bool:
-    return set(map(as_text, rows)) == set(map(as_text, columns))
-
-
-def _has_column_of_names(frame: pd.DataFrame) -> bool:
-    return frame.shape[1] == len(frame) + 1 > 2 and frame.dtypes.iloc[1].kind in "iuf"
-
-
-def _paired_by_name(source: str, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    if _has_column_of_names(frame):
-        firsts = frame.iloc[:, 0]
-        if firsts.dtype.kind == "O" or _are_same(firsts, frame.columns[1:]):
-            frame = frame.iloc[:, 1:].set_axis(list(firsts))
-    check_square(frame.shape, source)
-    rows, columns = ([as_text(name) for name in axis] for axis in (frame.index, frame.columns))
-    names = columns if isinstance(frame.index, pd.RangeIndex) else rows
-    if set(rows) == set(columns):
-        names = rows
-    if "" in names or len(set(names)) < len(names):
-        raise ValueError(f"{source} must give each arm a name of its own")
-    keys = names
-    if len(set(map(spelling, names))) == len(names):
-        keys, columns = list(map(spelling, names)), list(map(spelling, columns))
-    places = {key: at for at, key in enumerate(columns)}
-    missing = [name for name, key in zip(names, keys, strict=True) if key not in places]
-    if not missing:
-        return frame.iloc[:, [places[key] for key in keys]], names
-    if len(missing) < len(names) and not isinstance(frame.columns, pd.RangeIndex):
-        raise ValueError(
-            f"{source}: {quoted(missing[0], names)} has no column; the index and the columns "
-            "must name the same arms"
+def labelled_square(frame: pd.DataFrame) -> pd.DataFrame | None:
+    """The frame if it is square, once any first or last column of names is made its index."""
+    for at in (0, len(frame)) if frame.shape[1] == len(frame) + 1 > 2 else ():
+        rest, names = (
+            frame.iloc[:, np.arange(frame.shape[1]) != at],
+            frame.iloc[:, at].infer_objects(),
         )
-    return frame, names
+        are_names = names.dtype.kind == "O" or set(as_texts(names)) == set(as_texts(rest.columns))
+        if are_names and rest.infer_objects().dtypes.iloc[0].kind in "iuf":
+            frame = rest.set_axis(list(names))
+            break
+    return frame if frame.shape[1] == len(frame) else None
 
 
 def _floats(source: str, array: np.ndarray) -> np.ndarray:

@@ -10,11 +10,9 @@ import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
 from jaxduel.core.messages import Option, OptionWarning, first_few
-from jaxduel.data.readers.log_table import Table, by_row
-from jaxduel.data.readers.text import quoted, spelling, tidy
+from jaxduel.data.readers.cells import quoted, spelling, tidy
+from jaxduel.data.readers.log_table import Column, Table
 
-# A column of arms may also hold cells that are not arms, such as a blank or the header again.
-_STRAY_CELLS = 100
 _MATCH_CASE = Option("match_case", True)
 
 
@@ -32,29 +30,27 @@ class Arms(NamedTuple):
 
 def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
     """Names are sorted, so the order of the rows does not decide which arm is which."""
-    columns = [table.column(role).distinct() for role in roles]
+    columns = table.having(*roles)
     uses: Counter[str] = Counter()
-    for role, (codes, texts) in zip(roles, columns, strict=True):
+    for column in columns:
+        codes, texts = column.distinct
         refuse_many_arms(table.source, texts)
-        if any(blank := [not tidy(text) for text in texts]):
-            raise table.fault(table.column(role), by_row(codes, blank), "the arm has no name")
-        if any(broken := ["\n" in text for text in texts]):
-            cause = "the name {} runs over a line end; is a quote left open?"
-            raise table.fault(table.column(role), by_row(codes, broken), cause)
+        if (blank := column.map(lambda text: not tidy(text))).any():
+            raise column.fault(blank, "the arm has no name")
+        if (broken := column.map(lambda text: "\n" in text)).any():
+            raise column.fault(broken, "the name {} runs over a line end; is a quote left open?")
         for text, n_uses in zip(texts, np.bincount(codes).tolist(), strict=True):
             uses[tidy(text)] += n_uses
     usual = _commonest_spellings(uses, match_case)
-    names = _sorted(set(usual.values()))
-    if len(names) > MAX_ARMS:
-        raise _too_many_arms(table.source)
+    # Whole numbers go by value, so arms named 0 to 11 keep their numbers.
+    names = sorted(set(usual.values()), key=lambda n: (n.zfill(20) if n.isdecimal() else n, n))
+    refuse_many_arms(table.source, names, n_stray=0, match_case=match_case)
     places = {identity(name, match_case): place for place, name in enumerate(names)}
     first, second = (
-        by_row(codes, [places[identity(text, match_case)] for text in texts], np.int32)
-        for codes, texts in columns
+        c.map(lambda text: places[identity(text, match_case)], np.int32) for c in columns
     )
-    if pairs := [(one, name) for one, name in usual.items() if one != name]:
-        merged = [f"{quoted(one, [name])} as {quoted(name, [one])}" for one, name in pairs]
-        _check_not_opponents(table, roles, first == second)
+    if merged := [f"{quoted(a, [b])} as {quoted(b, [a])}" for a, b in usual.items() if a != b]:
+        _check_not_opponents(columns, first == second)
         message = f"{table.source}: read {first_few(merged, 3)}; "
         warnings.warn(OptionWarning(message, _MATCH_CASE, " keeps them apart"), stacklevel=2)
     if len(names) < 2:
@@ -62,18 +58,15 @@ def find_arms(table: Table, roles: tuple[str, str], match_case: bool) -> Arms:
     return Arms(names, first, second, places, match_case)
 
 
-def refuse_many_arms(source: str, cells: Iterable[str]) -> None:
-    """Takes any part of a log's names, so that a long file is refused before it is all read."""
+def refuse_many_arms(
+    source: str, cells: Iterable[str], n_stray: int = 100, match_case: bool = False
+) -> None:
+    """Takes any part of a log's names, among which may be stray cells, such as blanks."""
     distinct, arms = set(cells), set()
     for cell in distinct if len(distinct) > MAX_ARMS else ():
-        if not cell.startswith("# "):
-            arms.add(identity(cell, match_case=False))
-        if len(arms) > MAX_ARMS + _STRAY_CELLS:
-            raise _too_many_arms(source)
-
-
-def _too_many_arms(source: str) -> ValueError:
-    return ValueError(f"{source} names more than {MAX_ARMS:,} arms, which is the limit")
+        arms.add(identity(cell, match_case))
+        if len(arms) > MAX_ARMS + n_stray:
+            raise ValueError(f"{source} names more than {MAX_ARMS:,} arms, which is the limit")
 
 
 def identity(name: str, match_case: bool = False) -> str:
@@ -91,17 +84,10 @@ def _commonest_spellings(uses: Counter[str], match_case: bool) -> dict[str, str]
     return {name: chosen.setdefault(identity(name, match_case), name) for name in by_use}
 
 
-def _check_not_opponents(table: Table, roles: tuple[str, str], meets_itself: np.ndarray) -> None:
+def _check_not_opponents(columns: list[Column], meets_itself: np.ndarray) -> None:
     """Where `a` meets `A`, they may well be two arms."""
-    rows = table.only(meets_itself)
-    one, other = (rows.column(role).map(tidy, object) for role in roles)
-    if (differ := one != other).any():
+    one, other = (column.map(tidy, object) for column in columns)
+    if (differ := meets_itself & (one != other)).any():
         a, b = one[np.argmax(differ)], other[np.argmax(differ)]
-        cause = f"{quoted(a, [b])} meets {quoted(b, [a])}; give "
         advice = _MATCH_CASE, " if they are two arms, or else spell them alike"
-        raise rows.fault(rows.column(roles[0]), differ, cause, *advice)
-
-
-def _sorted(names: Iterable[str]) -> list[str]:
-    """Whole numbers go by value, so arms named 0 to 11 keep their numbers."""
-    return sorted(names, key=lambda name: (name.zfill(20) if name.isdecimal() else name, name))
+        raise columns[0].fault(differ, f"{quoted(a, [b])} meets {quoted(b, [a])}; give ", *advice)

@@ -1,35 +1,59 @@
-"""Chooses the reader for a file, a DataFrame or an array."""
+"""The path from a file, a DataFrame or an array to data: open, parse, and check and tally."""
 
 import contextlib
 import dataclasses
 import os
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import pandas as pd
 
 from jaxduel.core.checks import check_flag
 from jaxduel.core.messages import Option, OptionError, check_choice
 from jaxduel.data.datasets import ComparisonData, MatrixData, QueryData
+from jaxduel.data.readers import arrays, files
 from jaxduel.data.readers.ballots import is_preflib, read_ballots
+from jaxduel.data.readers.cells import ReadOptions, as_text, as_texts, check_short, label
 from jaxduel.data.readers.dates import check_date_format
-from jaxduel.data.readers.letor import looks_like_letor, read_letor
-from jaxduel.data.readers.log import checked_outcomes, read_log
+from jaxduel.data.readers.letor import is_letor, read_letor
+from jaxduel.data.readers.log import read_log
 from jaxduel.data.readers.log_columns import NotALogError, check_named
-from jaxduel.data.readers.log_csv import Header, csv_table, find_header
-from jaxduel.data.readers.log_json import check_nesting, looks_like_json, read_json
+from jaxduel.data.readers.log_csv import csv_table, find_header
+from jaxduel.data.readers.log_json import is_json, parse_json
 from jaxduel.data.readers.log_table import Table, frame_table
 from jaxduel.data.readers.matrix_file import read_matrix
-from jaxduel.data.readers.matrix_values import (
-    is_npy,
-    is_square,
-    load_array,
-    names_same_arms,
-    read_array,
-)
-from jaxduel.data.readers.text import ReadOptions, check_short, read_text
+from jaxduel.data.readers.matrix_values import labelled_square, read_array
+from jaxduel.data.readers.parquet import parse_parquet
+from jaxduel.data.readers.xlsx import parse_xlsx
 
 Data = MatrixData | ComparisonData | QueryData
+
+
+class Container(NamedTuple):
+    """A binary format. `parse` gives text, a DataFrame or an array."""
+
+    signature: bytes  # a pattern for the file's first bytes
+    parse: Callable[[str, BinaryIO, ReadOptions], Any]
+    extra: str = ""  # of the package, if it needs one
+
+
+CONTAINERS = {
+    ".npy file of numbers": Container(rb"\x93NUM", arrays.parse_npy),
+    ".npz file of numbers": Container(rb"PK\x03\x04.{26}[^\0]+\.npy", arrays.parse_npz),
+    ".mat file of numbers": Container(rb"MATLAB 5\.0 MAT", arrays.parse_mat),
+    "Parquet file": Container(rb"PAR1\x15", parse_parquet, "parquet"),
+    "workbook": Container(
+        rb"PK\x03\x04.{26}(\[Content_|_rels/|docProps/|xl/)", parse_xlsx, "excel"
+    ),
+}
+# The text formats that have a syntax of their own: a function of (source, text) that recognises a
+# file, and one of (source, text, options) that reads it. Any other text is a table.
+TEXT_FORMATS: dict[str, tuple[Callable[..., bool], Callable[..., Data]]] = {
+    "preflib": (is_preflib, read_ballots),
+    "letor": (is_letor, read_letor),
+}
+_MEANINGS = ("first", "second", "tie", "name", "skip", "keep")
 
 
 def read(
@@ -37,10 +61,12 @@ def read(
     *,
     format: str | None = None,
     encoding: str = "utf-8-sig",
+    key: str | None = None,
     ties: str = "half",
     unranked: str = "last",
-    columns: Mapping[str, str | Sequence[str] | None] | None = None,
+    columns: Mapping[str, str | int | Sequence[str | int] | None] | None = None,
     outcomes: Mapping[Any, str] | None = None,
+    comments: str | None = None,
     date_format: str | None = None,
     match_case: bool = False,
 ) -> MatrixData | ComparisonData | QueryData:
@@ -49,23 +75,28 @@ def read(
     The manual's page "Your own data" describes each format.
 
     Args:
-        path: The path of a file, or a DataFrame, a square array or a list of rows.
+        path: The path of a file, or a DataFrame, a square array or a list of rows. A file may
+            be text, `.npy`, `.npz`, `.mat`, Parquet or `.xlsx`, and may be gzipped.
         format: `"matrix"` (probabilities), `"counts"` (a matrix of wins), `"log"`, `"preflib"`
             or `"letor"`. By default the content decides.
         encoding: The file's text encoding, such as `"cp1252"` or `"utf-16"`. The default is
             UTF-8, with or without a byte-order mark.
+        key: The sheet of a workbook, or the array of a `.npz` or `.mat` file, if it has several.
         ties: `"half"` counts a tie as half a win for each arm, and `"drop"` leaves ties out.
         unranked: With `"last"`, the alternatives that a ballot omits lose to those that it ranks,
             and tie with each other. With `"ignore"`, the ballot says nothing about them.
-        columns: A log's column for each role, where its name is not recognised. The arms are
-            `"first"` and `"second"`. The outcome is `"winner"`; or `"first_score"` and
-            `"second_score"`; or the tallies `"wins"`, `"losses"` and `"ties"`, of which the last
-            may be a list of columns. `"winner"` and `"loser"` alone give both the arms and the
-            outcome. `"count"` and `"date"` are optional. Roles that you leave out are still
-            recognised, and `None` says that a role has no column.
+        columns: A log's column for each role, by name or by position from 0. The arms are
+            `"first"` and `"second"`. The outcome is `"winner"`; `"first_score"` and
+            `"second_score"`; the tallies `"wins"` and `"losses"`; or the first arm's
+            `"probability"`. `"winner"` and `"loser"` alone give both the arms and the outcome.
+            `"ties"`, `"count"`, `"weight"`, `"status"`, `"id"`, `"date"` and `"time"` are
+            optional. `"winner"`, `"ties"`, `"status"` and `"id"` also take a list. Roles that you
+            leave out are still recognised, and `None` says that a role has no column.
         outcomes: What each of a log's labels means, as in `{1: "first", 0: "second"}`. A meaning
-            is `"first"`, `"second"`, `"tie"`, `"skip"` to leave the row out (which also suits a
-            score such as `NA`), or `"name"` if the label is the winner's own name.
+            is `"first"`, `"second"`, `"tie"`, `"skip"` to leave the row out, or `"name"` if the
+            label is the winner's own name. A status, or a LETOR label, is `"keep"` or `"skip"`.
+        comments: What to do with a line of a log that starts with `#` and could be a row:
+            `"skip"` it or `"read"` it. By default it is read, or refused if that is in doubt.
         date_format: How a log writes its dates: a `strptime` format such as `"%d/%m/%Y"`,
             `"unix"` for seconds since 1970, or `"spreadsheet"` for serial days. By default it is
             the only format that fits the whole column.
@@ -80,85 +111,84 @@ def read(
             columns of a file count from 1, a DataFrame's rows go by its index, and arms count
             from 0.
     """
-    check_short("an option", format, encoding, ties, unranked, date_format)
+    check_short("an option", format, encoding, key, ties, unranked, comments, date_format)
     if format is not None:
-        check_choice("format", format, (*_TABLE_FORMATS, *TEXT_FORMATS))
+        check_choice("format", format, ("matrix", "counts", "log", *TEXT_FORMATS))
+    if comments is not None:
+        check_choice("comments", comments, ("skip", "read"))
     check_choice("ties", ties, ("half", "drop"))
     check_choice("unranked", unranked, ("last", "ignore"))
     check_flag("match_case", match_case)
-    check_named(columns or {})
+    check_named(columns := columns or {})
     check_date_format(date_format)
-    meanings = checked_outcomes(outcomes or {})
+    meanings = _meanings(outcomes or {})
     options = ReadOptions(
-        format, encoding, unranked, columns or {}, meanings, date_format, match_case, ties
+        format, encoding, key, ties, unranked, columns, meanings, comments, date_format, match_case
     )
     if isinstance(path, str | os.PathLike):
-        try:
-            data = _read_file(os.fspath(path), options)
-        except RecursionError:
-            raise ValueError(f"{path} is nested too deeply to be a log or a matrix") from None
+        source = os.fspath(path)
+        content = _content(source, options)
     elif isinstance(path, list | tuple) or hasattr(path, "shape"):
-        source = "the DataFrame" if isinstance(path, pd.DataFrame) else "the array"
-        data = _read_values(source, path, options)
+        source, content = "the DataFrame" if isinstance(path, pd.DataFrame) else "the array", path
     else:
         raise ValueError(f"path must be a path, a DataFrame or an array, got {type(path).__name__}")
+    try:
+        data = (_read_text if isinstance(content, str) else _read_values)(source, content, options)
+    except RecursionError:
+        raise ValueError(f"{source} is nested too deeply to be a log or a matrix") from None
     return _counted(data, ties) if isinstance(data, ComparisonData) else data
 
 
-def _is_letor(source: str, text: str, options: ReadOptions) -> bool:
-    """A log's times of day look like LETOR's `index:value`, so a log's header rules LETOR out."""
-    if _is_json(source, text) or not looks_like_letor(text):
-        return False
-    return _log_header(source, text, options) is None
+def _meanings(outcomes: Any) -> dict[str, str]:
+    if not isinstance(outcomes, Mapping):
+        got = reprlib.repr(outcomes)
+        raise ValueError(f"outcomes must be a dict, such as {{'W': 'first'}}; got {got}")
+    for key, meaning in outcomes.items():
+        check_short("outcomes", key, meaning)
+        check_choice(f"outcomes[{key!r}]", meaning, _MEANINGS)
+    return {label(as_text(key)): meaning for key, meaning in outcomes.items()}
 
 
-# The formats that have a syntax of their own. Each has a function that recognises a file, and one
-# that reads it; both take (source, text, options). A file that none recognises is read as a table.
-TEXT_FORMATS: dict[str, tuple[Callable[..., bool], Callable[..., Data]]] = {
-    "preflib": (is_preflib, read_ballots),
-    "letor": (_is_letor, read_letor),
-}
-_TABLE_FORMATS = ("matrix", "counts", "log")
+def _content(source: str, options: ReadOptions) -> Any:
+    """The file's text, or what its container holds."""
+    with files.opened(source) as file:
+        for kind, (signature, parse, extra) in CONTAINERS.items():
+            try:
+                if files.starts_with(file, signature):
+                    return parse(source, file, options)
+            except OptionError:
+                raise
+            except ImportError as error:
+                advice = f"needs {error.name}: pip install 'jaxduel[{extra}]'"
+                raise ValueError(f"{source} is a {kind}, which {advice}") from error
+            except Exception as error:  # the libraries raise a dozen kinds for a damaged file
+                cause = "it is damaged, or holds something else"
+                raise ValueError(f"{source} is not a {kind} that can be read: {cause}") from error
+        return files.decoded(source, file, options.encoding)
 
 
-def _read_file(source: str, options: ReadOptions) -> Data:
-    if os.path.splitext(source)[1].lower() == ".npy" and is_npy(source):
-        return _read_values(source, load_array(source), options)
-    text = read_text(source, options.encoding, check_nesting)
+def _read_text(source: str, text: str, options: ReadOptions) -> Data:
+    format, header = options.format, None
+    if format not in TEXT_FORMATS and is_json(source, text):
+        return _read_values(source, parse_json(source, text, options.columns), options)
+    if format in (None, "log"):
+        try:
+            header = find_header(source, text, options.columns)
+        except NotALogError:
+            if format or options.columns:
+                raise
     for name, (recognises, reader) in TEXT_FORMATS.items():
-        if options.format == name or (not options.format and recognises(source, text, options)):
+        if format == name or not (format or header or not recognises(source, text)):
             return reader(source, text, options)
-    if _is_json(source, text):
-        return _read_values(source, read_json(source, text, options.columns), options)
-    header = _log_header(source, text, options)
     if header is None:
-        return read_matrix(source, text, options.format)
-    matrix = None if options.format or options.columns else _as_matrix(source, text, header.names)
-    return matrix or read_log(csv_table(source, text, header, options.date_format), options)
-
-
-def _is_json(source: str, text: str) -> bool:
-    return os.path.splitext(source)[1].lower() in (".json", ".jsonl") or looks_like_json(text)
-
-
-def _log_header(source: str, text: str, options: ReadOptions) -> Header | None:
-    """None if the text is no log. That is an error where the options say that it is one."""
-    try:
-        if options.format in (None, "log"):
-            return find_header(source, text, options.columns)
-    except NotALogError:
-        if options.format or options.columns:
-            raise
-    return None
-
-
-def _as_matrix(source: str, text: str, header: list[str]) -> Data | None:
-    """`winner,A,B,C` names a log's columns, but may as well head a matrix."""
-    with contextlib.suppress(ValueError):
-        data = read_matrix(source, text, None)
-        if data.kind == "matrix" or set(data.names) == set(header[1:]):
-            return data
-    return None
+        return read_matrix(source, text, format)
+    if not (format or options.columns):
+        # `winner,A,B,C` names a log's columns, but may as well head a matrix.
+        with contextlib.suppress(ValueError):
+            data = read_matrix(source, text, None)
+            if data.kind == "matrix" or set(data.names) == set(header.names[1:]):
+                return data
+    return read_log(csv_table(source, text, header, options), options)
 
 
 def _read_values(source: str, values: Any, options: ReadOptions) -> Data:
@@ -166,31 +196,35 @@ def _read_values(source: str, values: Any, options: ReadOptions) -> Data:
     format, given = options.format, Option("format", options.format)
     if format in TEXT_FORMATS:
         raise OptionError(given, f" needs a text file, which {source} is not")
+    is_asked_for = format == "log" or (format is None and bool(options.columns))
+    if is_asked_for and not isinstance(values, Table | pd.DataFrame):
+        values = pd.DataFrame(values, dtype=object)  # whose columns go by position
     if isinstance(values, pd.DataFrame) and format in (None, "log"):
+        square = labelled_square(values)
+        is_matrix = square is not None and len({frozenset(as_texts(a)) for a in square.axes}) == 1
         try:
-            if format or options.columns or not names_same_arms(values):
+            if is_asked_for or not is_matrix:  # both axes of a crosstab name the same arms
                 values = frame_table(source, values, options.columns)
         except NotALogError:
-            if format or options.columns or not is_square(values):
+            if is_asked_for or square is None:
                 raise
-    if isinstance(values, Table):
-        if format not in (None, "log"):
-            raise OptionError(f"{source} holds a log's records, so ", given, " does not fit")
-        return read_log(values, options)
-    if format == "log":
-        raise OptionError(f"{source} has no named columns, so ", given, " does not fit")
-    return read_array(source, values, format)
+    if not isinstance(values, Table):
+        return read_array(source, values, format)
+    if format not in (None, "log"):
+        raise OptionError(f"{source} holds a log's records, so ", given, " does not fit")
+    return read_log(values, options)
 
 
 def _counted(data: ComparisonData, ties: str) -> ComparisonData:
     """Drops rows with a count of 0, and ties if they are not wanted. Every arm stays."""
-    keep = (data.count > 0) & ((data.score != 0.5) | (ties == "half"))
-    if not keep.any():
+    dropped = (data.count > 0) & (data.score == 0.5) & (ties == "drop")
+    if not (keep := (data.count > 0) & ~dropped).any():
         but = " but ties, which ", Option("ties", "drop"), " leaves out"
-        raise OptionError(f"{data.source} has no comparisons", *(but if data.count.any() else ()))
+        raise OptionError(f"{data.source} has no comparisons", *(but if dropped.any() else ()))
     if keep.all():
         return data
-    fields = {name: getattr(data, name) for name in ("first", "second", "score", "count", "dates")}
-    return dataclasses.replace(
-        data, **{name: rows[keep] for name, rows in fields.items() if rows is not None}
-    )
+    n_ties = dropped.sum() if data.kind == "log" else data.count[dropped].sum()
+    fields = ("first", "second", "score", "count", "dates", "_doubtful_dates")
+    kept = {name: rows[keep] for name in fields if (rows := getattr(data, name)) is not None}
+    left_out = data.left_out | ({"a tie": n_ties.item()} if n_ties else {})
+    return dataclasses.replace(data, left_out=left_out, **kept)

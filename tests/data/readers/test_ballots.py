@@ -34,6 +34,7 @@ def wins(data):
         NEW.replace("2: 1,{2,3}", "1: 1,{2,3}\n# again\n1: 1,{2,3}"),
         OLD.replace("Lee, J.", "Lee,\xa0J."),
         NEW.replace("4,1", "4,1,4,{}"),
+        NEW.replace("NAME 2", "NAME\xa02"),
     ],
 )
 def test_every_saving_gives_the_same_ballots(read_text, text):
@@ -54,6 +55,20 @@ def test_ballots_keep_their_voters_and_their_rules(read_text):
 def test_the_old_format_is_known_by_its_suffix(tmp_path):
     (tmp_path / "votes.TOI").write_text(OLD, "utf-8")
     assert jd.data.read(tmp_path / "votes.TOI").names == NAMES
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("kidney.wmd", ""),
+        ("kidney.wmd.gz", ""),
+        ("kidney.txt", "# DATA TYPE: wmd\n# NUMBER EDGES: 2\n"),
+    ],
+)
+def test_a_graph_is_refused_by_name(tmp_path, name, header):
+    (tmp_path / name).write_text(header + "1,2,1.0\n2,1,1.0\n")
+    with pytest.raises(ValueError, match="PrefLib's 'wmd' data, which is not read"):
+        jd.data.read(tmp_path / name)
 
 
 RANKS = st.lists(st.integers(0, 3), min_size=4, max_size=4)  # 3 is unranked

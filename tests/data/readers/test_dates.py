@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +28,9 @@ def log(*dates):
         (["February 1, 2024", "March 25, 2024"], None),
         (["1706745600", "1711324800,0"], None),
         (["1706745600000", "1711324800000"], None),
+        (["202402010000", "202403250000"], None),
+        (["20240201000000", "20240325000000"], None),
+        (["Thu Feb 1 2024", "Mon Mar 25 2024"], None),
         (["45323", "45376"], "spreadsheet"),
         (["1706745600", "1711324800"], "unix"),
         (["2/1/24 12:00\u202fAM", "3/25/24 12:00\u202fAM"], None),
@@ -63,6 +68,10 @@ def test_a_frame_may_hold_dates_already(zone):
         (["31/01/2024 10:00", "31/01/2024 10:00 PM"], "row 3.*not a known date"),
         (["1/31/99", "1/31/65"], "row 3.*century"),
         (["1200", "3500"], "row 2.*not a known date"),
+        (["2024013115", "2024060109"], "row 2.*ambiguous.*'%Y%m%d%H' or date_format='unix'"),
+        (["2401311530", "2406010900"], "row 2.*ambiguous"),
+        (["202401311530", "202413010900"], "row 3.*not a known date"),
+        (["310120241530", "150620240900"], "row 2.*not a known date"),
         (["1706745600", "17"], "row 3.*not a known date"),
     ],
 )
@@ -70,6 +79,9 @@ def test_doubtful_dates_stop_only_those_who_ask_for_them(read_text, dates, messa
     with pytest.warns(UserWarning, match=f"{message}.*without its dates"):
         data = read_text(log(*dates))
     assert data.dates is None and len(data.score) == 2
+    assert re.search(message, data.inspect()["date_fault"])
+    with pytest.raises(ValueError, match=f"period.*{message}"):
+        data.to_env(period="year", winner="borda")
     with pytest.raises(ValueError, match=message):
         read_text(log(*dates), columns={"date": "Date"})
 
@@ -87,3 +99,54 @@ def test_options_settle_the_order_of_day_and_month(read_text):
     ]:
         with pytest.raises(ValueError, match=message):
             read_text(text, date_format=date_format)
+
+
+def test_digits_are_a_calendars_before_they_are_unix_time(read_text):
+    dates = read_text("date,winner,loser\n202401311530,ash,oak\n202406010900,oak,ash").dates
+    assert dates.astype("datetime64[m]").astype(str).tolist() == [
+        "2024-01-31T15:30",
+        "2024-06-01T09:00",
+    ]
+
+
+def timed(*times, name="time"):
+    return f"date,{name},winner,loser\n" + "".join(f"2024-03-01,{t},ash,oak\n" for t in times)
+
+
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [
+        (timed("18:00", "09:00"), [1, 0]),
+        (timed("6:00 PM", "9:00:30", "9:00"), [2, 1, 0]),
+        (timed("2024-03-01T18:00", "2024-03-01T09:00", name="timestamp"), [1, 0]),
+        (timed(1709316000, 1709283600, name="tstamp"), [1, 0]),
+        (timed("18:00", "09:00") + "2024-02-01,,oak,ash", [2, 1, 0]),
+        (timed(3.5, 1.25), [0, 1]),  # how long it took
+        ("winner,loser\nx,y\ny,x", [0, 1]),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_column_of_times_orders_each_day(read_text, text, order):
+    assert read_text(text).time_order().tolist() == order
+
+
+@pytest.mark.filterwarnings("ignore:.*without its")
+def test_an_order_is_refused_only_if_the_dates_leave_it_open(read_text):
+    assert read_text(log("01/06/2024", "01/01/2024")).time_order().tolist() == [1, 0]
+    for text, message in [
+        (log("01/06/2024", "02/01/2024"), "ambiguous; give date_format="),
+        (log("2024-06-01", ""), "row 3.*not a known date"),
+        (timed("18:00", "noon"), r"row 3.*'noon'.*columns=\{'time': None\}"),
+        (timed("18:00 CET", "9:00 GMT"), "row 2.*not a time of day"),
+        (timed("18:00", ""), "row 3.*not a time of day"),
+    ]:
+        with pytest.raises(ValueError, match=f"order of the duels is not known.*{message}"):
+            read_text(text).time_order()
+        assert read_text(text, columns={"date": None}).time_order().tolist() == [0, 1]
+    assert read_text(timed("18:00", "noon")).dates.tolist()[0].day == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_football_data_puts_the_day_first(read_text):
+    text = "Div,Date,Time,HomeTeam,AwayTeam,FTHG,FTAG,FTR\nE0,10/08/18,20:00,ash,oak,2,1,H\n"
+    assert read_text(text).dates == [np.datetime64("2018-08-10T20:00")]

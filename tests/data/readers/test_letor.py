@@ -35,7 +35,7 @@ def test_every_saving_gives_the_same_documents(read_text, monkeypatch, text, blo
         ("nan qid:1 1:1", "column 1: 'nan'"),
         ("1 1:0.5", "column 2: there is no qid"),
         ("1", "column 2: there is no qid"),
-        ("1 qid:abc 1:1", "column 2: 'qid:abc'"),
+        ("1 qid: 1:1", "column 2: there is no qid"),
         ("1 qid:1 1:0,5", "column 3: '1:0,5'"),
         ("1 qid:1 1:1 2:inf", "column 4: '2:inf'"),
         ("1 qid:1 1:1 2", "column 4: '2'"),
@@ -76,6 +76,28 @@ def test_a_query_file_stands_in_for_qid(tmp_path, beside):
         (tmp_path / beside).write_text(sizes)
         with pytest.raises(ValueError, match=f"{beside}.*{message}"):
             jd.data.read(path)
+
+
+def test_query_ids_may_be_text(read_text):
+    assert read_text("1 qid:T-1 1:0.5").inspect()["n_queries"] == 1
+    data = read_text("1 qid:T-1 1:0.5\n0 qid:t-1 1:2#qid:8\n0 QID:7 1:1\n2 qid:T-1 1:3\n")
+    assert data.query_ids.tolist() == ["T-1", "t-1", "7", "T-1"]
+    assert data.features.ravel().tolist() == [0.5, 2, 1, 3]
+    assert data.to_env(n_arms=2).query_ids.tolist() == [0, 1, 2, 0]
+
+
+def test_documents_that_nobody_judged_are_left_out(read_text):
+    text = "-1 qid:8 1:9\n" + TEXT
+    data = read_text(text)
+    assert (data.labels.tolist(), data.query_ids.tolist()) == ([2, 0, 1], [7, 9, 7])
+    assert data.features[0, 0] == 0.5 and "1: not judged" in repr(data.inspect())
+    assert read_text(text, outcomes={-1: "keep"}).labels[0] == -1
+    for other in (-2, 0.5):  # on these scales -1 is a grade
+        assert read_text(f"{other} qid:8 1:9\n{text}").left_out == {}
+    binary = "-1 qid:1 1:1\n1 qid:1 1:2\n"
+    with pytest.raises(ValueError, match=r"not relevant or not judged.*outcomes=\{-1: 'keep'\}"):
+        read_text(binary)
+    assert read_text(binary, outcomes={-1: "skip"}).labels.tolist() == [1]
 
 
 def test_to_env_takes_the_options_of_queries(read_text):

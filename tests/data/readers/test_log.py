@@ -195,12 +195,12 @@ def test_names_in_another_letter_case_are_merged_with_a_warning(read_text):
         ("winner,loser\nx,x\n", "one arm"),
         ("winner,loser\nx,x\nx,a\na,A\n", "row 4.*'a' meets 'A'.*match_case=True"),
         (f"[{[0] * 4097}, not JSON", "4,097 arms, past the limit"),
-        ('winner,loser,note\nx,y,\nx,y,"so\ny,x,\ny,x,a "b', "row 3: a quote is never closed"),
+        ('winner,loser,note\nx,y,\nx,y,"so\ny,x,\ny,x,a "b', "line 3: a quote is never closed"),
         ('{"x": {"x": 0.5, "y": 0.6}, "y": {"x": 0.4, "y": 0.5}}', "two arms and one outcome"),
         ("[]", "no comparisons"),
         (json.dumps([*RECORDS, {"left": "x", "right": "y"}]), "record 5, column 'winner'"),
         (json.dumps([*RECORDS, 3]), "record 5: .*object"),
-        (json.dumps([{"winner": ["x"], "loser": "y"}]), "record 1: 'winner' must be text"),
+        (json.dumps([{"winner": ["x"], "loser": "y"}]), "record 1, column 'winner'.* text"),
         ('{"winner": "x", "loser": "y"}\n\n{"winner": "x"}', "line 3, column 'loser'"),
         ('{"winner": "x", "loser": "y"}\n{"winner": "x",', "line 2, .*not valid JSON"),
         ("[" * 100_000, "nested too deeply"),
@@ -262,7 +262,10 @@ def test_any_names_read_back(read_text, pairs, sep):
     ],
 )
 def test_real_logs_give_their_facts(real_data, facts, name):
-    data, expected = jd.data.read(real_data / "battles" / name), facts[f"battles/{name}"]
+    # The facts count the votes that were not anonymous too.
+    options = {"columns": {"status": None}} if name.startswith("genai") else {}
+    data, expected = jd.data.read(real_data / "battles" / name, **options), facts[f"battles/{name}"]
+    assert data.left_out == {}
     assert len(data.names) == expected["n_arms"]
     assert data.count.sum() == expected["n_comparisons"]
     assert data.count[data.score == 0.5].sum() == expected["n_ties"]

@@ -54,6 +54,28 @@ def test_names_come_from_the_header_the_first_column_or_both(read_text, names, s
             assert (data.matrix.tolist(), data.names) == (P, names), text
 
 
+@pytest.mark.parametrize("sep", [",", ";", "\t", " "])
+@pytest.mark.parametrize("diagonal", [0.5, "-"])
+def test_names_may_be_in_the_last_column(read_text, sep, diagonal):
+    names = ["GPT 4", "NA", "c"]
+    frame = pd.DataFrame(P, columns=names).replace(0.5, diagonal).assign(model=names)
+    shuffled = frame.iloc[:, [2, 0, 1, 3]]
+    for saved, header in [
+        (frame, True),
+        (frame, False),
+        (shuffled if diagonal == 0.5 else frame, True),
+    ]:
+        data = read_text("Rates\n" + saved.to_csv(sep=sep, header=header, index=False))
+        assert (data.matrix.tolist(), data.names) == (P, names)
+
+
+def test_notes_in_the_last_column_are_not_names(read_text):
+    with pytest.raises(ValueError, match="line 2, column 3: 'good' is not a number"):
+        read_text("a,b,note\n0.5,0.75,good\n0.25,0.5,bad\n")
+    with pytest.raises(ValueError, match=r"line 1, column 2\) is 7"):
+        read_text("0.5,7,a\n0.25,0.5,b\n")
+
+
 def test_names_may_be_fractions_where_both_sides_have_them(read_text):
     names = ["0.1", "0.01", "0.5"]
     data = read_text(pd.DataFrame(P, index=names, columns=names).to_csv())

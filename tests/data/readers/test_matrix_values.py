@@ -47,6 +47,12 @@ def test_halves_are_a_tie(read_text):
     assert (wins(data), data.count[data.score == 0.5].sum()) == ([[0, 3.5], [1.5, 0]], 1)
 
 
+def test_weighted_wins_are_kept_exactly_if_they_are_said_to_be_counts(read_text):
+    with pytest.raises(ValueError, match="weighted wins, give format='counts'"):
+        read_text("0 2.25\n1.5 0")
+    assert wins(read_text("0 2.25\n1.5 0", format="counts")) == [[0, 2.25], [1.5, 0]]
+
+
 @pytest.mark.parametrize(
     "text", ["0 0.25\n0.75 0", "- 25%\n75% -", "50 25\n75 50", ",0.25\n0.75,", ";0,25\n0,75;"]
 )
@@ -55,9 +61,9 @@ def test_probabilities_may_have_an_empty_diagonal_or_be_percentages(read_text, t
 
 
 @pytest.mark.parametrize(("text", "p"), [("0 1\n0 0", 1), ("0 60\n40 0", 0.6)])
-def test_what_could_be_either_is_pointed_out(read_text, recwarn, text, p):
-    with pytest.warns(UserWarning, match="format='counts' or format='matrix'"):
-        assert read_text(text).kind == "counts"
+def test_what_could_be_either_is_refused(read_text, recwarn, text, p):
+    with pytest.raises(ValueError, match="format='counts' or format='matrix'"):
+        read_text(text)
     for kind in ["matrix", "counts"]:
         data = read_text(text, format=kind)
         assert (data.kind, data.matrix[0, 1]) == (kind, p)
@@ -94,10 +100,11 @@ def test_a_frames_columns_are_paired_with_its_rows_by_name():
     names = ["left", "b", "c"]
     frame = pd.DataFrame(P, index=names, columns=["LEFT", "b", "c"])
     shuffled = frame.iloc[:, [2, 0, 1]]
-    for source in [shuffled, shuffled.reset_index(), pd.DataFrame(P, columns=names)]:
+    last = shuffled.assign(arm=names).reset_index(drop=True)
+    for source in [shuffled, shuffled.reset_index(), pd.DataFrame(P, columns=names), last]:
         data = jd.data.read(source)
         assert (data.matrix.tolist(), data.names) == (P.tolist(), names)
-    with pytest.raises(ValueError, match="'c' has no column"):
+    with pytest.raises(ValueError, match="'d' has no row"):
         jd.data.read(frame.rename(columns={"c": "d"}))
 
 

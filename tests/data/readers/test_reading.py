@@ -2,7 +2,7 @@ import pytest
 
 import jaxduel as jd
 from jaxduel.data.readers import reading
-from jaxduel.data.readers.text import MAX_BYTES
+from jaxduel.data.readers.files import MAX_BYTES
 
 MATRIX = "é,b\n0.5,0.75\n0.25,0.5\n"
 LETOR = "1 qid:1 1:0.5\n0 qid:1 1:0.25\n"
@@ -17,7 +17,7 @@ def test_the_content_decides_unless_a_format_is_given(read_text):
 
 
 def test_a_new_format_needs_only_its_entry(read_text, monkeypatch):
-    entry = (lambda source, text, options: text == "mine", lambda source, text, options: text)
+    entry = (lambda source, text: text == "mine", lambda source, text, options: text)
     monkeypatch.setitem(reading.TEXT_FORMATS, "mine", entry)
     assert [read_text("mine"), read_text(MATRIX, format="mine")] == ["mine", MATRIX]
     assert read_text(MATRIX).kind == "matrix"
@@ -58,9 +58,12 @@ def test_another_encoding_needs_its_option(read_text, encoding):
         ("\n# nothing\n", "empty"),
         (";;\n;;\n", "empty"),
         (b"PK\x03\x04\x00\x8b", "binary"),
-        (b"\x93NUMPY", "binary"),
+        (b"\x93NUMPY", "damaged"),
         ("p,q,r\na,b,left\n", "neither a matrix nor a LETOR file.*a log, columns="),
+        ("date,who,won\n" + "2024-03-01 18:00,ash,oak\n" * 5, "no header names a log's columns"),
+        ("Host,Guest,HS,GS\n" + "ash,oak,2,1\n" * 5000, "no header names a log's columns"),
     ],
+    ids=lambda value: repr(value[:20]),
 )
 def test_a_file_without_data_is_refused(read_text, content, message):
     with pytest.raises(ValueError, match=f"sample.txt .*{message}"):

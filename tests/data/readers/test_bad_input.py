@@ -5,11 +5,11 @@ import json
 import pytest
 
 import jaxduel as jd
-from jaxduel.data.readers import log_csv, text
+from jaxduel.data.readers import cells, files, log_csv
 
 LOG, RECORD = "winner,loser\nash,oak\n", '{"winner": "ash", "loser": "oak"}\n'
 NAMES = "# NUMBER ALTERNATIVES: 2\n# ALTERNATIVE NAME 1: a\n# ALTERNATIVE NAME 2: b\n"
-NESTED, CELL = "[" * 600 + "]" * 600, "x" * (text.MAX_CELL + 1)
+NESTED, CELL = "[" * 600 + "]" * 600, "x" * (cells.MAX_CELL + 1)
 ONE, OTHER = (f"{'x' * 100}{middle}{'y' * 100}" for middle in "AB")
 
 
@@ -27,8 +27,10 @@ BAD_FILES = {
     "not a number": f"[[0.5, {NESTED}], [0.5, 0.5]]",
     "must hold text or numbers": f'{{"winner": ["a", {NESTED}], "loser": ["b", "c"]}}',
     "too many digits": f"[[{'9' * 5000}]]",
-    "cells are missing": json.dumps({f"c{i}": {f"r{i}": 1} for i in range(1100)}),
-    "most of its cells": json.dumps({"columns": [0] * 1100, "data": [[0] * 1100] + [[]] * 1100}),
+    "must give two arms": json.dumps({f"c{i}": {f"r{i}": 1} for i in range(1100)}),
+    "a cell for each column": json.dumps(
+        {"columns": [0] * 1100, "data": [[0] * 1100] + [[]] * 1100}
+    ),
     "over 100,000 characters": f"{LOG}{CELL},oak\n",
     "the name 'xxx": f"{NAMES}# ALTERNATIVE NAME 3: {CELL}\n1: 1,2\n",
     "is not a ballot": f"{NAMES}# a{' ' * 10**6}x\n1:{' ' * 10**6}x\n",
@@ -47,8 +49,12 @@ def test_a_bad_file_is_refused_in_one_line_that_names_it(read_text, cause):
 
 
 def test_an_endless_line_or_nesting_is_refused_before_the_rest_is_read(read_text, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK", 2**15)
-    for start, cause in [(LOG, "line 3 is too long"), (RECORD + '"', "line 2 is"), ("", "nested")]:
+    monkeypatch.setattr(files, "_BLOCK", 2**15)
+    for start, cause in [
+        (LOG, "line 3 is too long"),
+        (RECORD + '"', "line 2 is"),
+        ("", "line 1 is"),
+    ]:
         assert cause in refusal(read_text, (start + "[" * 2**17).encode() + b"\xff")
     on_one_line = json.dumps([json.loads(RECORD)] * 3000)
     for content in (on_one_line, LOG + "ash,oak\r\n" * 2999, RECORD * 3000):
