@@ -15,7 +15,7 @@ from jaxduel.core.messages import quoted_names
 MAX_CELL = 100_000  # characters in a name, or another cell that is used
 MAX_OPTION = 1000  # characters in a column's name, or another text in an option
 MAX_COUNT = 10**12
-FLAGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+FLAGS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
 
 # A row that starts with a spreadsheet's error, such as #DIV/0!, is not a comment.
 _BLANK_OR_COMMENT = re.compile(r"\s*(?:$|#(?!N/A|[A-Z/0]+[!?]))")

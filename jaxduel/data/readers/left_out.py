@@ -1,5 +1,6 @@
 """The rows of a log that are no duel: blanks, unplayed or void matches, and second records."""
 
+import contextlib
 import functools
 
 import numpy as np
@@ -92,8 +93,9 @@ def find_repeats(
 ) -> np.ndarray:
     """Marks each later record of one duel: the same id, rater and pair of arms."""
     ids = table.having("id")
-    if not ids or ids[0].cells.is_unique:
-        return np.zeros(table.n_rows, bool)
+    with contextlib.suppress(TypeError):  # an id may be a list
+        if not ids or ids[0].cells.is_unique:
+            return np.zeros(table.n_rows, bool)
     turned = arms.first > arms.second
     pair = [np.minimum(arms.first, arms.second), np.maximum(arms.first, arms.second)]
     keys = [*pair, *(column.distinct[0] for column in ids)]

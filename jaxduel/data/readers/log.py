@@ -19,11 +19,7 @@ def read_log(table: Table, options: ReadOptions) -> ComparisonData:
     table = rows_with_results(table, options.outcomes)
     arms = find_arms(table, arm_roles(table.columns), options.match_case)
     is_tallied = "wins" in table.columns and not table.having("winner", "probability")
-    drawn = np.zeros(table.n_rows, bool)
-    for column in [] if "wins" in table.columns else table.having("ties"):
-        if (np.nan_to_num(column.numbers()) % 1 > 0).mean() <= 0.5:  # else the odds of a draw
-            drawn |= _counts_in(column, blank="0", at_most=1) == 1
-    score = first_shares(table, arms, options, drawn)
+    score = first_shares(table, arms, options, _flagged_ties(table, is_tallied))
     if is_tallied:  # each row becomes three: its wins, its ties and its losses
         wins, losses = (_amounts_in(table.column(role)) for role in ("wins", "losses"))
         ties = sum(_amounts_in(column, blank="0") for column in table.having("ties"))
@@ -52,6 +48,17 @@ def read_log(table: Table, options: ReadOptions) -> ComparisonData:
         date_fault=date_fault,
         _doubtful_dates=None if doubtful_dates is None else doubtful_dates[rows],
     )
+
+
+def _flagged_ties(table: Table, is_tallied: bool) -> np.ndarray:
+    drawn = np.zeros(table.n_rows, bool)
+    for column in [] if is_tallied else table.having("ties"):
+        values = np.nan_to_num(column.numbers())
+        if "wins" in table.columns:  # beside a winner, a tally is a flag only if it has no wins
+            drawn |= (values > 0) & (sum(c.numbers() for c in table.having("wins", "losses")) == 0)
+        elif (values % 1 > 0).mean() <= 0.5:  # or else these are the odds of a draw
+            drawn |= _counts_in(column, blank="0", at_most=1) == 1
+    return drawn
 
 
 def _weights(table: Table, options: ReadOptions, are_single: bool) -> np.ndarray:

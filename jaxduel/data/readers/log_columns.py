@@ -17,9 +17,9 @@ OUTCOME_ROLES = tuple(role for way in _WAYS for role in way)
 _OPTIONAL = ("ties", "count", "weight", "status", "id", "date", "time")
 ROLES = ("first", "second", "loser", *OUTCOME_ROLES, *_OPTIONAL)
 _TAKE_LISTS = ("winner", "ties", "status", "id")
-# These columns are only looked at: further outcomes, which must agree; those that may be counts;
-# and those that tell rows apart.
-MAY_HOLD_ANYTHING = ("check", "maybe_count", "id")
+# The roles whose columns may prove to mean something else. Two are never named by the user: `check`
+# is a further outcome, which must agree, and `maybe_count` is refused if it holds numbers.
+MAY_HOLD_ANYTHING = ("check", "maybe_count", "ties", "weight", "status", "id", "time")
 _EXAMPLE = Option("columns", {"first": ..., "second": ..., "winner": ...})
 
 SIDES = (
@@ -43,6 +43,8 @@ _STATUSES = ("status", "state", "anony", "anonymous", "valid", "played", "finish
 _DUELS = ("", "match", "game", "battle", "duel", "comparison", "vote", "fixture")
 _RATERS = ("worker", "judge", "annotator", "rater", "user", "voter", "turn", "set", "leg", "map")
 _DATES = ("date", "datetime", "timestamp", "tstamp", "createdat", "matchdate", "gamedate", "time")
+# Such as `human_winner`, but not a forecast, the toss or the first half.
+_SECOND_VERDICT = re.compile(r"(?!.*(pred|expect|toss|half|prev)).*(winner|preference|verdict)\d?")
 _MAYBE_COUNT = re.compile(
     r"n|w|wt|num|number|weighting|(n|num|number|numberof|total)?"
     r"(votes|voters|times|repeats|repetitions|games|matches|battles|duels|comparisons|obs)"
@@ -220,7 +222,7 @@ def _find_outcomes(columns: _Columns) -> None:
             columns.find_all("winner", ("g1winner", "g2winner"))
         words = _VERDICTS if columns.has(*SCORES) else _LABELS
         columns.find_best("winner", ["winner"] if columns.has(*TALLIES) else words)
-        columns.find_all("check", _LABELS)
+        columns.find_all("check", {*_LABELS, *filter(_SECOND_VERDICT.fullmatch, columns.keywords)})
         # With a chance for each side, as in a forecast, the first's may leave out draws.
         chances = ("p", "prob", "probability", "winprob")
         ours, theirs = (set().union(*(sided(two[i], chances) for two in sides)) for i in (0, 1))

@@ -31,6 +31,7 @@ _CHUNK_CELLS = 2**19
 _MAX_COLUMNS = 2**14  # as in a spreadsheet
 _LONG_LINE = 2**21  # characters
 _SPARE_COLUMNS = 2  # for separators at the end of a row
+_HASH = re.compile(" *#")
 _TOO_WIDE = "the row has more cells than the header; quote a cell that holds the separator"
 
 
@@ -95,7 +96,10 @@ def csv_table(source: str, text: str, header: Header, options: ReadOptions) -> T
         if body.find("\n", *part) < 0 and body.count(header.separator, *part) > _LONG_LINE // 4:
             line = header.line + body.count("\n", 0, start) + 1
             raise ValueError(f"{place(source, line)}: {_TOO_WIDE}")
-    if has_hashes := body.startswith("#") or "\n#" in body:
+    sep = re.escape(header.separator)
+    if header.separator * (_SPARE_COLUMNS + 1) + "\n" in body:  # as old football-data files have
+        body = re.sub(f"(?m)(?<!{sep}){sep}++$", "", body)
+    if has_hashes := "#" in body and re.search(r"\n *#", "\n" + body):
         body, n_comments = _without_comments(source, body, header, options.comments)
     rows, n_lines = _parse(source, body, header, options.date_format)
     if not has_hashes and n_lines < body.count("\n") + (not body.endswith("\n")):
@@ -179,14 +183,14 @@ def _without_comments(source: str, body: str, header: Header, rule: str | None) 
     on_one_line, closed = r' *+"(?:[^"\n]++|"")*+"', rf' *+"(?:[^"]++|"")*+"(?= *(?:[{sep}\n]|\Z))'
     cell = rf'(?:{on_one_line}|{closed}|(?! *"))[^{sep}\n]*+'
     row = rf'(?:[^"\n]*+|{cell}(?:{sep}{cell})*+)(?:\n|\Z)'
-    plain_rows, one_row = re.compile(f"(?:(?!#){row})*+"), re.compile(row)
-    start_of_file = re.sub(f"(?m)^#( |.*{sep} ).*", "", body[:_HEADER_CHARACTERS])
+    plain_rows, one_row = re.compile(f"(?:(?! *#){row})*+"), re.compile(row)
+    start_of_file = re.sub(f"(?m)^ *#( |.*{sep} ).*", "", body[:_HEADER_CHARACTERS])
     known = {text.strip() for text in re.split(f'[{sep}\n"]', start_of_file)} - {""}
     pieces, kept_from, at = [], 0, 0
     while (at := plain_rows.match(body, at).end()) < len(body):  # type: ignore[union-attr]
         match = one_row.match(body, at)
-        cells = re.findall(f"(?:^|{sep})({cell})", match[0].rstrip("\n")) if match else []
-        is_row = body[at] != "#" or _is_row(cells, header, known, rule)
+        cells = re.findall(f"(?:^|{sep})({cell})", match[0].strip(" \n")) if match else []
+        is_row = not _HASH.match(body, at) or _is_row(cells, header, known, rule)
         if is_row is None or (is_row and not match):
             where = place(source, header.line + body.count("\n", 0, at) + 1)
             if not match:

@@ -51,7 +51,7 @@ def first_shares(table: Table, arms: Arms, options: ReadOptions, drawn: np.ndarr
     if "loser" in table.columns:
         for column in table.having("check"):  # a result may also say "KO" or "2-1"
             drawn = drawn | column.map(lambda text: keyword(text) in _TIES)
-        _check_winners(table.column("winner"), options.outcomes)
+        _check_winners(table, arms, options.outcomes)
     (column, shares), *others = _verdicts(table, arms, options, drawn)
     for other, theirs in others:
         if (differ := ((shares - 0.5) * (theirs - 0.5) <= 0) & (shares != theirs) & ~drawn).any():
@@ -89,11 +89,19 @@ def _verdicts(
             yield column, np.where(is_score & (shares == 0.5), np.nan, shares)
 
 
-def _check_winners(column: Column, outcomes: dict[str, str]) -> None:
-    bad = column.map(lambda name: label(name) in TIE_WORDS and outcomes.get(label(name)) != "name")
-    if bad.any():
-        advice = Option("outcomes", {column.first_of(bad): "skip"}), ", or 'name' for an arm"
-        raise column.fault(bad, "{} does not say who tied; give ", *advice)
+def _check_winners(table: Table, arms: Arms, outcomes: dict[str, str]) -> None:
+    """Where the winner may be any name, a tie or a header would pass for an arm."""
+    column, loser = table.having("winner", "loser")
+    is_tie = column.map(lambda name: label(name) in TIE_WORDS)
+    is_header = column.map(lambda name: name == loser.name and not name.isdecimal())  # swapped
+    if column.name.isdecimal():  # the columns go by position
+        uses = np.bincount(np.concatenate([arms.first, arms.second]))
+        is_header[0] = uses[arms.first[0]] == uses[arms.second[0]] == 1 < uses.max()
+    is_named = column.map(lambda name: outcomes.get(label(name)) == "name")
+    for bad, cause in [(is_tie, "does not say who tied"), (is_header, "may be a header")]:
+        if (bad := bad & ~is_named).any():
+            advice = Option("outcomes", {column.first_of(bad): "skip"}), ", or 'name' for an arm"
+            raise column.fault(bad, f"{{}} {cause}; give ", *advice)
 
 
 def _labelled(

@@ -45,6 +45,7 @@ COMMENTS = [
     (f'prompt,note,{VOTES} / # Role,"two\n# lines",ash,oak,right / hi,,ash,oak,left', 1, 1),
     (f'{VOTES} / # she said, "no / ash,oak,left / # 5" tall / ash,oak,right', 1, 1, {"comment": 2}),
     (f"{VOTES} / #,,,,,,,,x / ash,oak,left / #note / # one, two, three", 1, 0, {"comment": 3}),
+    (f"{VOTES} / ash,oak,left /   # set in, a little", 1, 0, {"comment": 1}),
     ("winner,loser / ash,oak / # saved by Ann, 2024", 1, 0, {"comment": 1}),
     ("left right winner / # ash won / ash oak left", 1, 0, {"comment": 1}),
     ("winner,loser / ash,oak / # 1,oak / oak,# 1 / #2,oak", 1, 0),
@@ -63,13 +64,19 @@ TIES = [
     (f"{VOTES},tie / ash,oak,left,true", 0.5, 0.5),
     (f"{VOTES},is_draw / ash,oak,,1 / ash,oak,ash,0", 1.5, 0.5),
     (f"{MATCHES},draw / ash,oak,2,1,3.4", 1, 0),  # the odds
+    ("a,b,winner,winner_a,winner_b,winner_tie / ash,oak,a,0,0,1 / ash,oak,a,1,0,0", 1.5, 0.5),
     ("winner,loser,drawn / ash,oak,yes", 0.5, 0.5),
 ]
 AGREEING = [
     (f"{MATCHES},winner / ash,oak,2,1,ash / ash,oak,1,1,oak", 1, 1),  # on penalties
     (f"{VOTES},label,result,score / ash,oak,left,maths,KO,0.3 / ash,oak,right,,,", 1, 1),
     ("winner,loser,score / ash,oak,0-1", 1, 0),
-    (records("winner result", ("a", {"tokens": 3}), a="ash", b="oak"), 1, 0),
+    (f"{VOTES},toss_winner / ash,oak,left,oak", 1, 0),
+    (
+        records("result id", ({"tokens": 3}, [1]), winner="ash", loser="oak", date="2024-03-01"),
+        1,
+        0,
+    ),
 ]
 NO_RESULT = [
     (
@@ -117,6 +124,7 @@ USERS_FILES = [
     ("model_a,model_b,vote / ash,oak,tievote / ash,oak,bothbad_vote", 1, 1),
     ("HomeTeam,AwayTeam,FTHG,FTAG,FTR / ash,oak,2,1,H / oak,ash,0,0,D", 1.5, 0.5),
     ("HomeTeam,AwayTeam,FTHG,FTAG,HTHG,HTAG,HTR / ash,oak,2,1,0,1,A", 1, 0),
+    ("HomeTeam,AwayTeam,FTHG,FTAG,FTR,B365H / ash,oak,2,1,H,1.4,,,,,,, / ,,,,,,,,,", 1, 0),
     ("Home,Away,HG,AG,Res / ash,oak,0,1,A / ash,oak,,,", 0, 1, {"no result": 1}),
     ("home,away,score / ash,oak,2-1 / oak,ash,0:0", 1.5, 0.5),
     ("Team 1,FT,Team 2 / ash,9–10,oak / ash,,oak", 0, 1, {"no result": 1}),
@@ -201,6 +209,18 @@ def test_a_log_is_read_with_no_option(read_text, case):
             {"columns": {"id": "id"}},
             (1, 0, {"a repeated id": 1}),
         ),
+        (
+            f"{VOTES},human_winner / ash,oak,left,oak",
+            "'human_winner'",
+            {"columns": {"winner": "winner"}},
+            (1, 0),
+        ),
+        (
+            "winner,loser / ash,oak / loser,winner",
+            "may be a header",
+            {"outcomes": {"loser": "skip"}},
+            (1, 0, {"no result": 1}),
+        ),
         ("away,home,score / oak,ash,2-1", "whose score", {"columns": {"first": "home"}}, (1, 0)),
         (
             "a,b,preference / ash,oak,0.7",
@@ -250,6 +270,11 @@ def test_a_log_with_no_header_takes_its_columns_by_position(read_text, separator
     check(jd.data.read(pd.DataFrame(rows), columns=columns), 2, 1)
     check(read_text(f"# Votes\n{text}", columns=columns), 2, 1, {"comment": 1})
     assert read_text("0 1\n1 0\n0 1\n", columns={"winner": 0, "loser": 1}).wins[0, 1] == 2
+
+
+def test_an_unknown_header_is_not_taken_for_a_duel(read_text):
+    with pytest.raises(ValueError, match=r"row 1.*'won' may be a header"):
+        read_text("won,lost\nash,oak\noak,ash\n", columns={"winner": 0, "loser": 1})
 
 
 def test_inspect_lists_the_rows_left_out(read_text):
