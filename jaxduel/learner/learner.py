@@ -238,7 +238,8 @@ class Learner:
                 log, features, self._arms, self.spec, skip_unknown=skip_unknown
             )
         self._require_room(len(rounds.ids))
-        t, (scaler, state) = self._n_rounds, self._rescaled(rounds.features, is_due=True)
+        t = self._n_rounds
+        scaler, state = self._rescaled(rounds.features, is_due(t, len(rounds.ids)))
         self._advance(self._stepper.replay(state, t, _as_shown(rounds, scaler, t))[0], rounds)
         self._columns, self._scaler = columns, scaler
         if isinstance(log, ComparisonData):

@@ -6,6 +6,7 @@ constant. So the history keeps features as given, and the scaling is fitted to i
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -75,9 +76,10 @@ class Scaler(NamedTuple):
         )
 
 
-def is_due(n_asks: int) -> bool:
-    """Whether the scaling is fitted again after this many asks."""
-    return n_asks % (1 << (n_asks // (2 * _FITS_PER_DOUBLING)).bit_length()) == 0
+def is_due(n_before: int, n_new: int = 1) -> bool:
+    """Whether the scaling is fitted again during these asks, or these rounds of a log."""
+    spacing = 1 << (n_before // (2 * _FITS_PER_DOUBLING)).bit_length()
+    return -n_before % spacing < n_new
 
 
 def sample_of(features: np.ndarray, including: np.ndarray) -> np.ndarray:
@@ -102,7 +104,7 @@ def check_options_suit_unit_length(models: Sequence[Model]) -> None:
     least, most = _LENGTHSCALES
     for model in models:
         lengthscale, points = (getattr(model, x, None) for x in ("lengthscale", "inducing_points"))
-        if isinstance(lengthscale, int | float) and not least <= lengthscale <= most:
+        if isinstance(lengthscale, Real) and not least <= float(lengthscale) <= most:
             option = f"lengthscale={lengthscale:g} is"
         elif isinstance(points, np.ndarray) and not fit_scaling(points, slack=2).changes_nothing:
             option = "inducing_points are"

@@ -55,7 +55,8 @@ class Neural(linear.LinearModel):
     duel takes one online Newton step on θ.
 
     On fixed arms it keeps only win counts, and never stops training. Arms without features are
-    one-hot.
+    one-hot. Where φ as drawn can already give the fixed arms any scores, as it can those, training
+    adds only noise that the widths do not cover. So by default there is none.
 
     Attributes:
         hidden: Units in each hidden layer; by default 2·d, or 2·K without features, and at least
@@ -63,10 +64,11 @@ class Neural(linear.LinearModel):
         depth: Hidden layers.
         lengthscale: Features are divided by it. Arms should then have a length of about 1 to 3,
             or the units saturate.
-        ridge: The penalty on θ, and the start of V.
+        ridge: The penalty on θ, and the start of V; by default 0.3, or 1 where φ needs no training.
         anchor: The pull of the hidden weights toward their first values, which keeps φ varied.
         learning_rate: Adam's, at the first step of a training; it falls linearly to 0.
-        steps: Adam steps in a training. With 0, φ stays as it was drawn.
+        steps: Adam steps in a training; by default 10, or 0 on fixed arms if neither d nor `hidden`
+            is below K. With 0, φ stays as it was drawn.
         kept_rounds: On fresh arms, the last training follows this many rounds, and from then on
             only θ and V learn. So memory and the cost of a round stop growing, but whatever the
             frozen φ cannot express costs a little regret in every round.
@@ -76,10 +78,10 @@ class Neural(linear.LinearModel):
     _: dataclasses.KW_ONLY
     depth: int = static(1)
     lengthscale: float = 1.0
-    ridge: float = 0.3
+    ridge: float | None = None
     anchor: float = 1.0
     learning_rate: float = 0.1
-    steps: int = 10
+    steps: int | None = None
     kept_rounds: int = static(4096)
 
     def __post_init__(self) -> None:
@@ -87,16 +89,25 @@ class Neural(linear.LinearModel):
             checks.check_integer("hidden", self.hidden, at_least=1, at_most=checks.MAX_DIM)
         checks.check_integer("depth", self.depth, at_least=1, at_most=_MAX_DEPTH)
         checks.check_number("lengthscale", self.lengthscale, above=0)
-        checks.check_number("ridge", self.ridge, above=0)
+        if self.ridge is not None:
+            checks.check_number("ridge", self.ridge, above=0)
         checks.check_number("anchor", self.anchor, at_least=0)
         checks.check_number("learning_rate", self.learning_rate, above=0)
-        checks.check_integer("steps", self.steps, at_least=0)
+        if self.steps is not None:
+            checks.check_integer("steps", self.steps, at_least=0)
         checks.check_integer("kept_rounds", self.kept_rounds, at_least=1)
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
-        if self.hidden is not None:
-            return {}
-        return {"hidden": min(max(_LEAST_HIDDEN, 2 * (spec.dim or spec.n_arms)), checks.MAX_DIM)}
+        n_inputs = spec.dim or spec.n_arms
+        hidden = self.hidden or min(max(_LEAST_HIDDEN, 2 * n_inputs), checks.MAX_DIM)
+        spans_all = (spec.fixed_arms or spec.dim is None) and min(n_inputs, hidden) >= spec.n_arms
+        ridge, steps = (1.0, 0) if spans_all else (0.3, 10)
+        defaults = {"hidden": hidden, "ridge": ridge, "steps": steps}
+        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
+
+    def _hidden_ridge_and_steps(self, spec: Spec) -> tuple[int, float, int]:
+        values = vars(self) | self.default_constants(spec)
+        return values["hidden"], values["ridge"], values["steps"]
 
     def init(self, key: jax.Array, spec: Spec) -> NeuralState:
         """Draws the hidden layers, and starts at θ = 0."""
@@ -106,7 +117,7 @@ class Neural(linear.LinearModel):
         return self._start(key, spec, weighted=True)
 
     def _start(self, key: jax.Array, spec: Spec, weighted: bool) -> NeuralState:
-        hidden = self.hidden or self.default_constants(spec)["hidden"]
+        hidden, ridge, _ = self._hidden_ridge_and_steps(spec)
         evidence: History | WinCounts
         if spec.fixed_arms or spec.dim is None:
             evidence = WinCounts.empty(spec.n_arms, None, weighted)
@@ -115,7 +126,7 @@ class Neural(linear.LinearModel):
             evidence = History.empty(spec, 2 * spec.dim, min(spec.horizon, self.kept_rounds), None)
             embedded, widths = None, None
         layers = network.random_layers(key, spec.dim or spec.n_arms, hidden, self.depth)
-        root = jnp.eye(hidden) / jnp.sqrt(self.ridge)
+        root = jnp.eye(hidden) / jnp.sqrt(ridge)
         estimate = linear.Estimate(jnp.zeros(hidden), root, root, widths)
         return NeuralState(spec, layers, Fit(layers, estimate, embedded), evidence)
 
@@ -152,7 +163,7 @@ class Neural(linear.LinearModel):
             fit.estimate, embedded, differences, duels.first_score, weight
         )
         fit = fit._replace(estimate=estimate)
-        fit = jax.lax.cond(due, lambda: self._train(state.initial, fit, loss), lambda: fit)
+        fit = jax.lax.cond(due, lambda: self._train(state, fit, loss), lambda: fit)
         return state._replace(fit=fit, evidence=evidence)
 
     def squared_arm_widths(self, state: NeuralState, context: Context) -> jax.Array:
@@ -160,22 +171,24 @@ class Neural(linear.LinearModel):
         whitened = combine_rows(state.fit.estimate.design_root, self._features(state, context))
         return squared_norms(whitened - jnp.mean(whitened, axis=1, keepdims=True))
 
-    def _train(self, initial: Layers, fit: Fit, loss: FixedArmsLoss | FreshArmsLoss) -> Fit:
+    def _train(self, state: NeuralState, fit: Fit, loss: FixedArmsLoss | FreshArmsLoss) -> Fit:
+        _, ridge, steps = self._hidden_ridge_and_steps(state.spec)
+
         def gradient(weights: Network) -> Network:
-            drift = jax.tree.map(jnp.subtract, weights.layers, initial)
-            pull = Network(tuple(self.anchor * each for each in drift), self.ridge * weights.theta)
+            drift = jax.tree.map(jnp.subtract, weights.layers, state.initial)
+            pull = Network(tuple(self.anchor * each for each in drift), ridge * weights.theta)
             return jax.tree.map(jnp.add, loss.gradient(weights), pull)
 
         start = Network(fit.layers, fit.estimate.theta)
-        layers, theta = network.descend(gradient, start, self.learning_rate, self.steps)
+        layers, theta = network.descend(gradient, start, self.learning_rate, steps)
 
         def expand(theta: jax.Array) -> Expansion:
-            return loss.expand(layers, theta).plus(expand_ridge(self.ridge, theta))
+            return loss.expand(layers, theta).plus(expand_ridge(ridge, theta))
 
         minimum = minimise(expand, theta)
         # At θ = 0 every duel has a curvature of ¼, so the Hessian there is ¼·Σ zzᵀ.
         design = 4 * loss.expand(layers, jnp.zeros_like(theta)).hessian
-        root = inverse_root(design + self.ridge * jnp.eye(theta.size))
+        root = inverse_root(design + ridge * jnp.eye(theta.size))
         embedded = embed(layers, loss.points) if isinstance(loss, FixedArmsLoss) else None
         widths = None if embedded is None else linear.gap_norms(root, embedded)
         estimate = linear.Estimate(minimum.theta, minimum.inverse_root, root, widths)

@@ -96,8 +96,9 @@ def assert_follows_the_reference(model, spec, start, weights, tolerance=1e-3):
 
 @pytest.mark.parametrize("options", [{}, OPTIONS, {"steps": 0}])
 def test_on_fixed_arms_it_follows_the_reference(options):
-    model = Neural(4, kept_rounds=20, **options)  # which fixed arms ignore
-    assert_follows_the_reference(model, jd.Spec(K, T, D), "init", [0.0, 1.0, 1.0])
+    model, spec = Neural(4, kept_rounds=20, **options), jd.Spec(K, T, D)  # which fixed arms ignore
+    model = dataclasses.replace(model, **model.default_constants(spec))
+    assert_follows_the_reference(model, spec, "init", [0.0, 1.0, 1.0])
 
 
 def test_without_features_it_follows_the_reference_with_any_weights():
@@ -143,7 +144,7 @@ def test_a_duel_that_was_never_seen_stays_wide_among_many_inputs(n_arms, dim):
 
     def duel(state, t):
         arms, context = t % 37 + np.arange(2), jd.Context(t, features)
-        return Neural(steps=0).update(state, context, arms, jd.Feedback(np.zeros(2, int))), None
+        return Neural().update(state, context, arms, jd.Feedback(np.zeros(2, int))), None
 
     @jax.jit
     def share_left():
@@ -156,6 +157,16 @@ def test_a_duel_that_was_never_seen_stays_wide_among_many_inputs(n_arms, dim):
         return after / before
 
     assert share_left() > 0.1
+
+
+def test_it_trains_unless_its_first_features_can_give_any_scores():
+    def constants(*problem, fixed_arms=True, **options):
+        found = Neural(**options).default_constants(jd.Spec(*problem, fixed_arms=fixed_arms))
+        return tuple(found.values())
+
+    assert constants(40, 9) == constants(30, 9, 40) == (80, 1, 0)
+    assert constants(41, 9, 40) == constants(30, 9, 40, fixed_arms=False) == (80, 0.3, 10)
+    assert constants(40, 9, 3) == (16, *constants(40, 9, hidden=16)) == (16, 0.3, 10)
 
 
 def test_the_command_line_reaches_it():
