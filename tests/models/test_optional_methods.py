@@ -47,7 +47,7 @@ def test_logistic_counts_a_duel_by_its_weight(fixed_arms):
 
 def test_gaussian_process_counts_a_duel_by_its_weight():
     (features, arms, ranks), _, _ = duels(N, fixed_arms=True)
-    _, rows, arm_widths = learn(jd.models.GaussianProcess(), features, arms, ranks, True)
+    _, rows, arm_widths = learn(jd.models.GaussianProcess(0.5), features, arms, ranks, True)
     z = np.eye(K)[arms[:, 0]] - np.eye(K)[arms[:, 1]]
     precision = np.linalg.inv(kernel_matrix(features[0])) + (z.T * WEIGHTS) @ z
     np.testing.assert_allclose(rows, [gap_variances(np.eye(K), precision)[2]] * 2, rtol=1e-3)
