@@ -27,7 +27,7 @@ from jaxduel.data.readers.names import refuse_many_arms
 
 _HEADER_LINES, _HEADER_CHARACTERS = 100, 100_000
 # Reading in chunks refuses a file with too many arms before most of it is parsed.
-_CHUNK_CELLS = 2**19
+_CHUNK_CELLS = 2**20
 _MAX_COLUMNS = 2**14  # as in a spreadsheet
 _LONG_LINE = 2**21  # characters
 _SPARE_COLUMNS = 2  # for separators at the end of a row
