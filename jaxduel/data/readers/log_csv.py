@@ -121,7 +121,8 @@ def _parse(
     # separate, a point may mark thousands; and as a number, the date 01022024 would lose its 0.
     numeric_roles = [] if header.separator == ";" else [*SCORES, "weight", "probability"]
     numeric_roles += [] if "%" in (date_format or "") else ["date"]
-    numeric = [at for role in numeric_roles for at in roles.get(role, [])]
+    numeric_roles += [] if re.search(r"\d{16}", body[:_HEADER_CHARACTERS]) else ["id"]  # or rounded
+    numeric = [roles[role][0] for role in numeric_roles if role in roles]
     texts = [at for role in ("id", "date") for at in roles.get(role, [])[:1]]  # which seldom repeat
     dtypes = {at: "category" if at in used else "S1" for at in range(width)}  # S1 keeps one byte
     dtypes = {at: "O" if at in texts else dtypes[at] for at in dtypes if at not in numeric}
