@@ -45,10 +45,10 @@ class RMED1(CountingPolicy):
     Assumes fixed arms and a Condorcet winner, and ignores features.
 
     This is Algorithms 1 and 2 of Komiyama, Honda, Kashima and Nakagawa, "Regret Lower Bound and
-    Optimal Algorithm in Dueling Bandit Problem" (COLT 2015), with the f(K) of its experiments. The
-    paper leaves the order of a loop and of ties arbitrary; here each run draws one. The paper has
-    no tied duels and recommends no arm; here a tie is half a win for each arm, and the arm that
-    leads most others is recommended.
+    Optimal Algorithm in Dueling Bandit Problem" (COLT 2015, PMLR 40), with the f(K) of its
+    experiments. The paper leaves the order of a loop and of ties arbitrary; here each run draws
+    one. The paper has no tied duels and recommends no arm; here a tie is half a win for each arm,
+    and the arm that leads most others is recommended.
 
     Attributes:
         slack: f(K) = slack·K^1.01. More keeps doubtful arms in the loop for longer.

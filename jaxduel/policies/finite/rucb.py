@@ -40,8 +40,8 @@ class RUCB(CountingPolicy):
     learns nothing.
 
     This is Algorithm 1 of Zoghi, Whiteson, Munos and de Rijke, "Relative Upper Confidence Bound
-    for the K-Armed Dueling Bandit Problem" (ICML 2014), with the α of its experiments. The paper
-    has no tied duels; here one is half a win for each arm.
+    for the K-Armed Dueling Bandit Problem" (ICML 2014, PMLR 32), with the α of its experiments.
+    The paper has no tied duels; here one is half a win for each arm.
 
     Attributes:
         alpha: α, the weight of exploration. The regret bound needs more than ½.

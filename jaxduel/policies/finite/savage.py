@@ -57,9 +57,11 @@ class SAVAGE(Policy):
     which it commits to whichever arm is left. Ignores features.
 
     This is Algorithm 1 of Urvoy, Clérot, Féraud and Naamane, "Generic Exploration and K-armed
-    Voting Bandits" (ICML 2013), with ε = 0 and the independence test of its equation 9 (Copeland)
-    or 12 (Condorcet). The paper takes any least-dueled pair; this draws an arm that has one, and
-    then its partner. A tied duel is half a win for each arm.
+    Voting Bandits" (ICML 2013, PMLR 28), with ε = 0 and the independence test of its equation 9
+    (Copeland) or 12 (Condorcet). The paper takes any least-dueled pair; this draws an arm that has
+    one, and then its partner. Before it commits, the paper's experiments recommend the winner of
+    all the win rates; this leaves out the arms that can no longer win. A tied duel is half a win
+    for each arm.
 
     Attributes:
         delta: δ, the chance of failure. None means 1/T, as in the paper's experiments.
