@@ -1,11 +1,11 @@
 """`python -m benchmarks.nonstationary_rates`: how ANACONDA's regret grows, up to 10⁷ rounds.
 
-None of these problems had a part in choosing its constants. It takes about twelve minutes.
+None of these problems had a part in choosing its constants. It takes about ten minutes.
 """
 
 import math
 
-import numpy as np
+from scipy import stats
 
 import jaxduel as jd
 from benchmarks.harness import print_table
@@ -17,8 +17,7 @@ _PROBLEMS = {
     "K=5, chance 0.55": rotating_winner(win_probability=0.55),
     "K=10, chance 0.8": rotating_winner(n_arms=10),
 }
-_N_SEEDS = {10**5: 48, 10**6: 8, 10**7: 4}
-_MORE_SEEDS = 2  # the default's factor on the first problem, which has a target
+_HORIZONS = (10**5, 10**6, 10**7)
 
 
 def _policies(n_arms: int) -> dict[str, jd.Policy]:
@@ -29,30 +28,36 @@ def _policies(n_arms: int) -> dict[str, jd.Policy]:
     }
 
 
-def mean_and_error(final: np.ndarray) -> tuple[float, float]:
-    return final.mean(), final.std(ddof=1) / math.sqrt(final.size)
+def _seeds(is_first_problem: bool, is_default: bool) -> tuple[int, ...]:
+    """For each horizon that is played. The longest takes most of the time."""
+    if is_first_problem:
+        return 192, 16, 8 if is_default else 4
+    return (32, 8, 4) if is_default else (32, 8)
 
 
-def _row(env: jd.Environment, policy: jd.Policy, factor: int) -> list[str]:
+def _row(env: jd.Environment, policy: jd.Policy, seeds: tuple[int, ...]) -> list[str]:
+    """The regret at each horizon, and its exponent from the first to the last that was played."""
     regrets = []
-    for horizon, n_seeds in _N_SEEDS.items():
-        runs = {"n_seeds": factor * n_seeds, "tile_size": min(factor * n_seeds, 16)}
-        results = jd.simulate(env, policy, horizon=horizon, **runs)
-        regrets.append(mean_and_error(results.regret.values[0, 0, :, -1]))
+    for horizon, n_seeds in zip(_HORIZONS, seeds, strict=False):
+        runs = {"horizon": horizon, "n_seeds": n_seeds, "tile_size": min(n_seeds, 16)}
+        final = jd.simulate(env, policy, **runs).regret.values[0, 0, :, -1]
+        regrets.append((final.mean(), stats.sem(final)))
     (first, first_error), *_, (last, last_error) = regrets
-    span = math.log(max(_N_SEEDS) / min(_N_SEEDS))
+    span = math.log(_HORIZONS[len(seeds) - 1] / _HORIZONS[0])
     exponent = math.log(last / first) / span
     error = math.hypot(first_error / first, last_error / last) / span
-    return [*(f"{m:,.0f} ± {e:,.0f}" for m, e in regrets), f"{exponent:.2f} ± {error:.2f}"]
+    cells = [f"{mean:,.0f} ± {sem:,.0f}" for mean, sem in regrets]
+    return [*cells, *[""] * (len(_HORIZONS) - len(seeds)), f"{exponent:.2f} ± {error:.2f}"]
 
 
 def main() -> None:
     for i, (title, env) in enumerate(_PROBLEMS.items()):
+        policies = _policies(env.spec(_HORIZONS[0]).n_arms)
         rows = [
-            [name, *_row(env, policy, _MORE_SEEDS if (i, name) == (0, "Default") else 1)]
-            for name, policy in _policies(env.spec(min(_N_SEEDS)).n_arms).items()
+            [name, *_row(env, policy, _seeds(i == 0, name == "Default"))]
+            for name, policy in policies.items()
         ]
-        header = ["Rule", *(f"T={horizon:,}" for horizon in _N_SEEDS), "Exponent"]
+        header = ["Rule", *(f"T={horizon:,}" for horizon in _HORIZONS), "Exponent"]
         print_table(f"Four phases, {title}: mean regret ± standard error", header, rows)
 
 

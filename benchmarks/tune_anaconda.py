@@ -12,7 +12,7 @@ import numpy as np
 import jaxduel as jd
 from benchmarks.harness import print_table
 from jaxduel.envs import random_switching, rotating_winner
-from jaxduel.policies.nonstationary.anaconda import floor_growth
+from jaxduel.policies.nonstationary.replays import floor_growth
 
 _SEED = 14_001
 _SCHEDULES = list(itertools.product((0.3, 0.45, 0.6), (5_000, 10_000, 20_000, 50_000)))

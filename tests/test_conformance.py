@@ -55,7 +55,7 @@ OTHER_VALUES = {
         "min_length": 1000,
         "rule": "net_wins",
     },
-    "MetaSwift": {"c": 1.0, "replay_rate": 1.0, "max_starts": 1},
+    "MetaSwift": {"c": 1.0, "replay_rate": 1.0, "max_starts": 1, "min_length": 1000},
     "StaD": _STAGES,
     "StaDPlusPlus": {**_STAGES, "exact_size": True},
     "SelfSparring": {"learning_rate": 1.0, "model": _RIDGE},

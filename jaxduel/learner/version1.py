@@ -100,6 +100,7 @@ _DEFAULTS: list[tuple[str, str, Any]] = [
     ("ReplayPolicy", "c", lambda p: 1.15 / log(max(p.T, 2))),
     ("ReplayPolicy", "max_starts", lambda p: 4 * p.T.bit_length()),
     ("Anaconda", "min_length", lambda p: p.K**2),
+    ("MetaSwift", "min_length", lambda p: p.K),
     ("GaussianProcess", "n_inducing", _n_inducing),
     ("GaussianProcess", "inducing_on_sphere", lambda p: False if _has_inducing(p) else None),
 ]

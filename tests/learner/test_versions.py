@@ -128,7 +128,7 @@ RELEASE_0_2 = [
         {"explore_rounds": (495, 19), "window": (116, 18), "threshold": (22.226048, 5.7619367)},
     ),
     (P.Anaconda(), {**_REPLAYS, "min_length": (49, 9)}),
-    (P.MetaSwift(), _REPLAYS),
+    (P.MetaSwift(), {**_REPLAYS, "min_length": (7, 3)}),
 ]
 
 

@@ -14,15 +14,15 @@ class MetaSwift(Anaconda):
     counts only in the first round of an episode, as the draw of a candidate.
     """
 
-    def __init__(self, *args):
-        super().__init__(*args)
+    def __init__(self, n_arms, *args, min_length=None):
+        super().__init__(n_arms, *args, min_length=min_length or n_arms)
         self.deficits = np.zeros((self.n_arms, self.horizon))  # [a, s1]: Σ δ̂(candidate, a)
         self.leads = np.zeros((self.n_arms, self.horizon))  # [a, s1]: Σ δ̂(a, candidate)
         self.candidates = []
 
     def threshold(self, spans):
         k = self.n_arms
-        return self.c * math.log(self.horizon) * np.sqrt(np.maximum(k * spans, k**2))
+        return self.c * math.log(self.horizon) * np.sqrt(k * np.maximum(spans, self.min_length))
 
     def play(self, active, t0):
         t, start = self.t, self.episode_start

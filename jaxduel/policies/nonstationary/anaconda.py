@@ -1,21 +1,18 @@
 """ANACONDA: Adaptive Non-stationary CONDorcet Dueling Algorithm."""
 
-import math
 from dataclasses import KW_ONLY
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.policies.defaults import option_values, where_none
+from jaxduel.policies.defaults import where_none
 from jaxduel.policies.nonstationary.replays import Episode, GapSums, ReplayPolicy, Threshold
 
-# Chosen by `python -m benchmarks.tune_anaconda`.
-_FLOOR_SLOPE, _FLOOR_ONSET, _NET_WINS_C = 0.45, 10_000, 0.4
+_NET_WINS_C = 0.4  # chosen by `python -m benchmarks.tune_anaconda`
 
 
 class AnacondaState(NamedTuple):
@@ -70,35 +67,25 @@ class Anaconda(ReplayPolicy):
     """
 
     _: KW_ONLY
-    min_length: int | None = None
     rule: str = static("paper")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("rule", self.rule, ("paper", "net_wins"))
-        if self.min_length is not None:
-            checks.check_integer("min_length", self.min_length, at_least=1, at_most=2**31 - 1)
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
-        constants, min_length = super().default_constants(spec), self._least_min_length(spec)
-        if self.c is None and self.rule == "paper":
-            min_length = math.ceil(min_length * floor_growth(spec))
-        elif self.c is None:
-            constants["c"] = max(constants["c"], _NET_WINS_C)
-        return constants | where_none(self, min_length=min_length)
+        constants = super().default_constants(spec)
+        if self.rule == "net_wins":
+            c = max(constants.get("c", 0), _NET_WINS_C)
+            constants |= where_none(self, c=c, min_length=1)
+        return constants
 
     def _least_min_length(self, spec: Spec) -> int:
         return int(spec.n_arms) ** 2 if self.rule == "paper" else 1
 
     def init(self, key: jax.Array, spec: Spec) -> AnacondaState:
         self._check_spec(spec)
-        k, given, least = spec.n_arms, self.min_length, self._least_min_length(spec)
-        if given is not None and not checks.is_traced(given) and given < least:
-            raise ValueError(
-                f"min_length={given} is too small for {k} arms: below K² = {least}, one lucky win "
-                "can eliminate an arm"
-            )
-        counts_duels = self.rule == "net_wins"
+        k, counts_duels = spec.n_arms, self.rule == "net_wins"
         gap_sums = self._no_sums(k**2, spec, own_clocks=counts_duels)
         n_duels = jnp.zeros((k, k), jnp.int32) if counts_duels else None
         return AnacondaState(spec, Episode.first(spec), gap_sums, n_duels, jnp.zeros(k, jnp.int32))
@@ -117,10 +104,9 @@ class Anaconda(ReplayPolicy):
         self, state: AnacondaState, context: Context, arms: jax.Array, feedback: Feedback
     ) -> AnacondaState:
         t, (a, b), outcome = context.t, arms, feedback.first_score
-        [min_length] = option_values(self, state.spec, "min_length")
-        min_length = jnp.maximum(min_length, self._least_min_length(state.spec))  # if traced
+        c_log_t, min_length = self._c_log_t(state.spec), self._min_length(state.spec)
         test = _test_estimates if self.rule == "paper" else _test_net_wins
-        state = test(state, t, a, b, outcome, self._c_log_t(state.spec), min_length)
+        state = test(state, t, a, b, outcome, c_log_t, min_length)
         return state._replace(net_wins=_net_wins(state, t, a, b, outcome))
 
     def recommend(self, state: AnacondaState, context: Context) -> jax.Array:
@@ -136,15 +122,6 @@ class Anaconda(ReplayPolicy):
         `evicted_by` and `evicted_since`.
         """
         return {**state.episode.diagnostics(), "dropped_starts": state.gap_sums.n_dropped}
-
-
-def floor_growth(spec: Spec, slope: float = _FLOOR_SLOPE, onset: float = _FLOOR_ONSET) -> float:
-    """The default `min_length` over K².
-
-    Each of the winner's K − 1 rivals can get lucky once in about K² rounds, so the chances of a
-    false elimination number about T / K.
-    """
-    return (1 + slope * max(0, math.log(spec.horizon / (onset * spec.n_arms)))) ** 2
 
 
 def _test_estimates(

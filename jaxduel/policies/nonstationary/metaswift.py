@@ -55,7 +55,12 @@ class MetaSwift(ReplayPolicy):
             problems and seeds that no figure uses, regret was nearly least there, and rose with c.
         replay_rate: Multiplies the probability of every replay. The default was not tuned.
         max_starts: How many starts s1 each of the 2K sums keeps, as in `Anaconda`.
+        min_length: The floor on s2 − s1 under the root, at least K. If `c` is given, it is K by
+            default, as above. If not, it grows with T by the same factor as `Anaconda`'s.
     """
+
+    def _least_min_length(self, spec: Spec) -> int:
+        return int(spec.n_arms)
 
     def init(self, key: jax.Array, spec: Spec) -> MetaSwiftState:
         self._check_spec(spec)
@@ -79,7 +84,7 @@ class MetaSwift(ReplayPolicy):
         spec, episode, candidate, deficits, leads = state
         k, t, a, outcome = spec.n_arms, context.t, arms[1], feedback.first_score
         weight = episode.n_active * (arms[0] != a)
-        threshold = Threshold(self._c_log_t(spec) * math.sqrt(k), min_length=k)
+        threshold = Threshold(self._c_log_t(spec) * math.sqrt(k), self._min_length(spec))
 
         # Eliminate the opponent if the candidates have beaten it by enough.
         since = episode.earliest_useful_start(a)

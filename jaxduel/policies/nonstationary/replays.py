@@ -4,6 +4,7 @@ The papers state these with a recursion, and test every interval of rounds. `Epi
 do the same in arrays of a fixed size.
 """
 
+import abc
 import math
 from dataclasses import KW_ONLY
 from typing import Any, NamedTuple, Self
@@ -19,6 +20,7 @@ from jaxduel.core.pytree import static
 from jaxduel.policies.defaults import option_values, where_none
 
 _C_LOG_T = 1.15
+_FLOOR_SLOPE, _FLOOR_ONSET = 0.45, 10_000  # chosen by `python -m benchmarks.tune_anaconda`
 _ROUNDING = 1e-6  # so that c = 1 / ln T is accepted
 _STARTS_PER_DOUBLING = 4
 # This cap on `zero_at` leaves an int32 room for one more duel, and cuts only sums above 5·10⁸.
@@ -32,6 +34,7 @@ class ReplayPolicy(Policy):
     replay_rate: float = 0.1
     _: KW_ONLY
     max_starts: int | None = static(None)
+    min_length: int | None = None
 
     def __post_init__(self) -> None:
         if self.c is not None:
@@ -39,13 +42,28 @@ class ReplayPolicy(Policy):
         checks.check_number("replay_rate", self.replay_rate, at_least=0)
         if self.max_starts is not None:
             checks.check_integer("max_starts", self.max_starts, at_least=1)
+        if self.min_length is not None:
+            checks.check_integer("min_length", self.min_length, at_least=1, at_most=2**31 - 1)
+
+    @abc.abstractmethod
+    def _least_min_length(self, spec: Spec) -> int:
+        """The published floor. Under a lower one, a single win could meet the rule."""
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
         max_starts = _STARTS_PER_DOUBLING * int(spec.horizon).bit_length()
-        return where_none(self, c=_C_LOG_T / _log_t(spec), max_starts=max_starts)
+        growth = floor_growth(spec) if self.c is None else 1  # a given c means the published rule
+        min_length = math.ceil(growth * self._least_min_length(spec))
+        c = _C_LOG_T / _log_t(spec)
+        return where_none(self, c=c, max_starts=max_starts, min_length=min_length)
 
     def _check_spec(self, spec: Spec) -> None:
         require_duels(self, spec)
+        given, floor = self.min_length, self._least_min_length(spec)
+        if given is not None and not checks.is_traced(given) and given < floor:
+            raise ValueError(
+                f"min_length={given} is too small for {spec.n_arms} arms: one lucky win could "
+                f"eliminate an arm; use at least {floor}, or min_length=None"
+            )
         c, log_t = self.c, _log_t(spec)
         if c is None or checks.is_traced(c) or float(c) * log_t >= 1 - _ROUNDING:
             return
@@ -61,9 +79,23 @@ class ReplayPolicy(Policy):
         # Sums can equal the threshold at C·ln T = 1.15, so rounding must not move it from there.
         return jnp.where(c == _C_LOG_T / log_t, _C_LOG_T, jnp.maximum(c * log_t, 1.0))
 
+    def _min_length(self, spec: Spec) -> jax.Array:
+        """A traced `min_length` is raised in the same way."""
+        [min_length] = option_values(self, spec, "min_length")
+        return jnp.maximum(min_length, self._least_min_length(spec))
+
     def _no_sums(self, n_gaps: int, spec: Spec, own_clocks: bool = False) -> "GapSums":
         [max_starts] = option_values(self, spec, "max_starts")
         return GapSums.empty(n_gaps, spec.horizon, max_starts, own_clocks)
+
+
+def floor_growth(spec: Spec, slope: float = _FLOOR_SLOPE, onset: float = _FLOOR_ONSET) -> float:
+    """The default `min_length` over the published one.
+
+    The winner meets a rival in about one round in K, so a run has about T / K chances to eliminate
+    it by luck.
+    """
+    return (1 + slope * max(0, math.log(spec.horizon / (onset * spec.n_arms)))) ** 2
 
 
 def _log_t(spec: Spec) -> float:

@@ -47,8 +47,8 @@ def _record(policy, key):
 
 @functools.cache
 def recorded(cls, confidence, replay_rate, **options):
-    if cls is Anaconda:  # a stated floor, so that all floors share a program
-        options = {"min_length": K**2} | options
+    # A stated floor, so that all floors share a program.
+    options = {"min_length": K**2 if cls is Anaconda else K} | options
     policy = cls(confidence / math.log(T), replay_rate, max_starts=T, **options)
     runs = jax.device_get(_record(policy, jax.vmap(jd.run_key, (None, 0))(0, jnp.arange(N_SEEDS))))
     return {**runs, "scores": (np.sign(np.diff(runs["ranks"]))[..., 0] + 1) / 2}
@@ -96,6 +96,7 @@ def test_every_round_matches_the_recursion(cls, reference, confidence, replay_ra
     ("reference", "confidence", "options"),
     [
         (anaconda.Anaconda, 1.0137, {"min_length": 41}),
+        (metaswift.MetaSwift, 1.0137, {"min_length": 11}),
         (anaconda.NetWins, 2.3371, {"rule": "net_wins", "min_length": 1}),
         (anaconda.NetWins, 1.0137, {"rule": "net_wins", "min_length": 5}),
     ],
@@ -104,7 +105,8 @@ def test_every_round_matches_the_recursion(cls, reference, confidence, replay_ra
 def test_our_rules_match_the_recursion_and_each_eviction_names_its_evidence(
     reference, confidence, options
 ):
-    runs = recorded(Anaconda, confidence, 0.3, **options)
+    cls = MetaSwift if reference is metaswift.MetaSwift else Anaconda
+    runs = recorded(cls, confidence, 0.3, **options)
     reference = functools.partial(reference, min_length=options["min_length"])
     assert np.count_nonzero(runs["episode"][:8, -1]) >= 4
     for seed in range(8):
@@ -112,7 +114,7 @@ def test_our_rules_match_the_recursion_and_each_eviction_names_its_evidence(
         theirs = anaconda.Round(*map(np.array, zip(*model.rounds, strict=True)))
         for name in RECORD[2:]:
             np.testing.assert_array_equal(runs[name][seed], getattr(theirs, name), f"{name} {seed}")
-        for t in np.flatnonzero(runs["evicted"][seed] >= 0):
+        for t in np.flatnonzero(runs["evicted"][seed] >= 0) if cls is Anaconda else ():
             arm, rival, since = (runs[name][seed, t] for name in EVICTION)
             assert since == model.evidence[t, rival, arm].max()
 
@@ -146,15 +148,15 @@ def test_the_papers_line_5_only_restarts_a_round_later():
         np.testing.assert_array_equal(actives, runs["active"][seed, :restart])
 
 
-def test_only_the_default_c_raises_the_floor():
-    def floor(horizon, n_arms=5, **options):
-        return Anaconda(**options).default_constants(jd.Spec(n_arms, horizon))["min_length"]
+@pytest.mark.parametrize(("cls", "published"), [(Anaconda, 25), (MetaSwift, 5)])
+def test_only_the_default_c_raises_the_floor(cls, published):
+    def floor(horizon, **options):
+        return cls(**options).default_constants(jd.Spec(5, horizon))["min_length"]
 
-    assert floor(10) == floor(10**4) == floor(10**9, c=0.1) == 25
-    assert 25 < floor(10**6) < floor(10**7) < floor(10**9)
-    assert floor(10**7, n_arms=50) / 50**2 == pytest.approx(floor(10**6) / 5**2, rel=0.02)
-    with pytest.raises(ValueError, match="min_length=24 is too small for 5 arms"):
-        initial_shapes(Anaconda(min_length=24), jd.Spec(5, 100))
+    assert floor(10) == floor(10**4) == floor(10**9, c=0.1) == published
+    assert published < floor(10**6) < floor(10**7) < floor(10**9)
+    with pytest.raises(ValueError, match=f"too small for 5 arms: .* at least {published},"):
+        initial_shapes(cls(min_length=published - 1), jd.Spec(5, 100))
 
 
 @pytest.mark.optimised
