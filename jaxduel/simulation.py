@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from jaxduel.config.labels import labelled
-from jaxduel.config.recipe import entries
+from jaxduel.config.recipe import entries, phases
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
 from jaxduel.engine import dispatch, fingerprint, sizing
@@ -110,6 +110,9 @@ def checked_plan(
         checks.check_integer("tile_size", tile_size, at_least=1)
     stored = manifest.read(folder) if folder else None
     plan = make_plan(env_by_label, policy_by_label, asked, stored, tile_size)
+    if "winner" in plan.manifest["record"]:
+        for entry, env in zip(plan.manifest["envs"], env_by_label.values(), strict=True):
+            entry |= phases(env, horizon)
     if folder:
         identify_jobs(plan)
         if stored:

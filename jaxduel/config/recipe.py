@@ -18,8 +18,11 @@ from jaxduel.config.labels import option_text
 from jaxduel.config.settings import grid_values
 from jaxduel.core.checks import as_numpy, is_key
 from jaxduel.core.contract import Model, Policy
+from jaxduel.core.matrices import winners
 from jaxduel.core.pytree import Pytree, options
 from jaxduel.engine.fingerprint import array_digest
+from jaxduel.envs.matrix import Matrix
+from jaxduel.envs.switching import Switching
 from jaxduel.store.manifest import Entry, digest
 
 
@@ -33,6 +36,19 @@ def entries(by_label: Mapping[str, Pytree]) -> list[Entry]:
         }
         for label, node in by_label.items()
     ]
+
+
+def phases(env: Pytree, horizon: int) -> Entry:
+    """What a timeline needs beside the trace "winner", which has one arm even where several tie.
+
+    It is no option, so it bears on neither a job's id nor a resume.
+    """
+    # A user's subclass may play other matrices than those that it holds.
+    if not isinstance(env, Matrix | Switching) or not type(env).__module__.startswith("jaxduel."):
+        return {}
+    starts, matrices = env._timeline(horizon)
+    best = [winners(p, env.winner).tolist() for p in matrices(slice(None))]
+    return {"phases": {"starts": np.asarray(starts).tolist(), "winners": best}}
 
 
 def _coordinate(value: Any) -> Any:

@@ -45,6 +45,11 @@ class Plottable(abc.ABC):
     def _failed(self) -> xr.DataArray:
         """Whether each run failed, by (env, policy, seed). A missing run did not fail."""
 
+    @property
+    @abc.abstractmethod
+    def _manifest(self) -> dict[str, Any]:
+        """The manifest of the call that made the results, which may be empty."""
+
     @abc.abstractmethod
     def _final_runs(self, env: int, policy: int) -> np.ndarray:
         """The final regret of each run that counts, which is +∞ if the run failed."""

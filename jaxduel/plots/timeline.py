@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import numbers
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from jaxduel.core.messages import check_choice, listed
+from jaxduel.core.messages import check_choice, listed, text_width
 from jaxduel.plots import style
 from jaxduel.plots.base import Panels, Plottable
+from jaxduel.plots.lettering import lettering
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +31,13 @@ _RESTARTS: dict[bool, dict[str, Any]] = {
     },
 }
 _PLAY_COLOURS, _REPLAY_COLOUR = "Blues", "#009E73"
+_MOST_NAMED, _NAME_WIDTH = 60, 28
+_PERIOD_CHARACTERS, _PERIOD_LINES = 90, 40  # about what fits above a panel: level, or upright
+
+
+class _Phases(NamedTuple):
+    starts: np.ndarray
+    winners: list[list[int]]  # of each phase, since several may tie
 
 
 class TimelinePlot(Plottable):
@@ -49,6 +58,9 @@ class TimelinePlot(Plottable):
         whichever the policy has, and for replays `"episode"` and `"replay_length"`. A restart is
         drawn as false if the winner stayed the same since the last restart, or since round 0.
 
+        An environment from `to_env` shows its arms' names and its periods. Where several arms of
+        a `Matrix` or a `Switching` tie, each is drawn as a winner.
+
         Args:
             ax: Two Axes with replays, or else one. By default, a new figure.
             env: The label of the environment, if there are several.
@@ -67,17 +79,20 @@ class TimelinePlot(Plottable):
         _check_seed(seed, self.regret["seed"].values)
         run = _recorded(self.traces, {"env": env, "policy": policy, "seed": seed}, replays)
         replays = "replay_length" in run if replays is None else replays
-        panels = _panels(ax, 1 + replays)
+        entry = {each["label"]: each for each in self._manifest.get("envs", [])}.get(env, {})
+        phases, (names, periods) = _phases(entry, run["winner"]), _names_and_periods(entry)
+        panels = _panels(ax, 1 + replays, len(names))
 
         horizon = len(run["winner"])
         n_columns = min(_COLUMNS, horizon)
         columns = np.arange(horizon, dtype=np.int64) * n_columns // horizon
-        _draw_plays(panels[0], run["arms"], run["winner"], columns)
+        _draw_plays(panels[0], run["arms"], phases, columns, names)
+        _draw_periods(panels[0], periods, phases.starts, horizon)
         keys: list[Any] = [Line2D([], [], label="True winner", **_WINNER)]
         if replays:
             _draw_replays(panels[1], run["replay_length"], columns)
         if (restarts := _restart_rounds(run)) is not None:
-            followed = _followed_a_change(restarts, run["winner"])
+            followed = _followed_a_change(restarts, phases)
             for kind, line in _RESTARTS.items():
                 for panel in panels:
                     full_height = panel.get_xaxis_transform()
@@ -96,9 +111,34 @@ class TimelinePlot(Plottable):
         return np.array(panels, dtype=object) if replays else panels[0]
 
 
-def _draw_plays(ax: Axes, arms: np.ndarray, winner: np.ndarray, columns: np.ndarray) -> None:
+def _phases(entry: dict[str, Any], winner: np.ndarray) -> _Phases:
+    """Those in the environment's entry of the manifest, or else the reigns in the trace."""
+    if "phases" in entry:
+        return _Phases(np.array(entry["phases"]["starts"]), entry["phases"]["winners"])
+    starts = np.r_[0, np.flatnonzero(np.diff(winner)) + 1]
+    return _Phases(starts, winner[starts, None].tolist())
+
+
+def _names_and_periods(entry: dict[str, Any]) -> tuple[Sequence[str], Sequence[str]]:
+    origin = entry.get("options", {}).get("origin")
+    if not isinstance(origin, dict) or origin.get("class") != "Origin":
+        return (), ()
+    # A sweep of release 0.2 does not say where its periods start.
+    return origin["names"], origin["periods"] if "phases" in entry else ()
+
+
+def _reigns(phases: _Phases) -> _Phases:
+    """Joins the phases that follow each other with the same winners."""
+    firsts = [i for i, best in enumerate(phases.winners) if not i or best != phases.winners[i - 1]]
+    return _Phases(phases.starts[firsts], [phases.winners[i] for i in firsts])
+
+
+def _draw_plays(
+    ax: Axes, arms: np.ndarray, phases: _Phases, columns: np.ndarray, names: Sequence[str]
+) -> None:
     arms = arms[:, arms[0] >= 0]  # Drop the padding for another environment's larger queries.
-    n_arms = int(max(arms.max(), winner.max())) + 1
+    starts, winners = _reigns(phases)
+    n_arms = len(names) or int(max(arms.max(), *map(max, winners))) + 1
     plays = np.zeros((n_arms, columns[-1] + 1))
     np.add.at(plays, (arms, columns[:, None]), 1)
     image = ax.imshow(
@@ -109,13 +149,45 @@ def _draw_plays(ax: Axes, arms: np.ndarray, winner: np.ndarray, columns: np.ndar
         origin="lower",
         aspect="auto",
         interpolation="nearest",
-        extent=(0, len(winner), -0.5, n_arms - 0.5),
+        extent=(0, len(arms), -0.5, n_arms - 0.5),
     )
     ax.figure.colorbar(image, cax=ax.inset_axes((1.015, 0, 0.02, 1)), label="Share of plays")
-    bounds = np.r_[0, np.flatnonzero(np.diff(winner)) + 1, len(winner)]
-    ax.hlines(winner[bounds[:-1]], bounds[:-1], bounds[1:], **_WINNER)
-    ax.set_ylabel("Arm")
-    style.set_integer_ticks(ax, "y", 10)
+    spans = zip(winners, starts, [*starts[1:], len(arms)], strict=True)
+    lines = np.array([(arm, start, end) for best, start, end in spans for arm in best])
+    ax.hlines(lines[:, 0], lines[:, 1], lines[:, 2], **_WINNER)
+    if not names:
+        ax.set_ylabel("Arm")
+        style.set_integer_ticks(ax, "y", 10)
+        return
+    # Where there is no room for every name, the winners and the most played arms keep theirs.
+    order = np.lexsort((-plays.sum(axis=1), ~np.isin(range(n_arms), lines[:, 0])))
+    shown = _spaced(order, np.arange(n_arms), n_arms / _MOST_NAMED)
+    labels, text = lettering(ax, [names[arm] for arm in shown], _NAME_WIDTH)
+    ax.set_yticks(shown, labels, fontsize="small", **text)
+
+
+def _spaced(order: np.ndarray, places: np.ndarray, gap: float) -> list[int]:
+    """The labels that are `gap` apart, of which those earlier in `order` have first claim."""
+    shown: list[int] = []
+    for label in order.tolist():
+        if (np.abs(places[shown] - places[label]) >= gap).all():
+            shown.append(label)
+    return sorted(shown)
+
+
+def _draw_periods(ax: Axes, periods: Sequence[str], starts: np.ndarray, horizon: int) -> None:
+    """Names each period above its rounds, as far as there is room, and marks where each starts."""
+    if not periods:
+        return
+    middles = (starts + np.append(starts[1:], horizon)) / 2
+    width = horizon * (max(map(text_width, periods)) + 2) / _PERIOD_CHARACTERS
+    shown = _spaced(np.arange(len(periods)), middles, min(width, horizon / _PERIOD_LINES))
+    text = {"rotation": 90 * (np.diff(middles) < width).any(), "parse_math": False}
+    top = ax.secondary_xaxis("top")
+    top.set_xticks(middles[shown], [periods[i] for i in shown], fontsize="small", **text)
+    top.set_xticks(starts[1:] if len(starts) <= _COLUMNS // 4 else [], minor=True)
+    top.tick_params(which="major", length=0, pad=5)
+    top.tick_params(which="minor", length=4)
 
 
 def _draw_replays(ax: Axes, lengths: np.ndarray, columns: np.ndarray) -> None:
@@ -144,10 +216,11 @@ def _restart_rounds(run: dict[str, np.ndarray]) -> np.ndarray | None:
     return None
 
 
-def _followed_a_change(restarts: np.ndarray, winner: np.ndarray) -> np.ndarray:
-    """Whether the rounds that each restart ended had more than one winner."""
-    n_changes = np.r_[0, np.cumsum(np.diff(winner) != 0)]
-    return n_changes[restarts - 1] > n_changes[np.r_[0, restarts][:-1]]
+def _followed_a_change(restarts: np.ndarray, phases: _Phases) -> np.ndarray:
+    """Whether the winners changed within the rounds that each restart ended."""
+    starts = _reigns(phases).starts
+    first, last = np.searchsorted(starts, [np.r_[0, restarts][:-1], restarts - 1], side="right")
+    return last > first
 
 
 def _recorded(
@@ -184,13 +257,15 @@ def _check_seed(seed: Any, seeds: np.ndarray) -> None:
         raise ValueError(f"seed must number a run, from {seeds[0]} to {seeds[-1]}, got {seed!r}")
 
 
-def _panels(ax: Any, count: int) -> list[Axes]:
+def _panels(ax: Any, count: int, n_names: int) -> list[Axes]:
     import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
 
     if ax is None:
-        figure = plt.figure(figsize=(8, 2 + 1.4 * count), layout="constrained")
-        ax = figure.subplots(count, sharex=True, height_ratios=[5, 3][:count])
+        more = 0.14 * max(0, min(n_names, _MOST_NAMED) - 10)  # inches for the arms' names
+        size = 8 + bool(n_names), 2 + 1.4 * count + more
+        figure = plt.figure(figsize=size, layout="constrained")
+        ax = figure.subplots(count, sharex=True, height_ratios=[2.2 + more, 1.32][:count])
     panels = list(np.ravel(ax))
     if len(panels) != count or not all(isinstance(panel, Axes) for panel in panels):
         if count == 1:

@@ -1,3 +1,5 @@
+import json
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ import xarray as xr
 
 import jaxduel as jd
 from jaxduel.results.results import Results
+from tests.data.logs import log_of
 
 T = 100_000
 RUN = ("env", "policy", "seed", "t")
@@ -131,3 +134,31 @@ def test_it_draws_a_short_simulation():
     plays.figure.canvas.draw()
     arms = results.traces["arms"].values[0, 0, 0]
     np.testing.assert_array_equal(plays.images[0].get_array()[1], arms.mean(axis=1))
+
+
+def test_a_real_log_shows_its_names_its_periods_and_every_winner(tmp_path):
+    names = ["$a$", "b", "c", "d"]
+    cycle = [("$a$", "b"), ("b", "c"), ("c", "$a$"), *((arm, "d") for arm in names[:3])]
+    rows = [(*pair, 1, 90) for pair in cycle] + [("d", arm, 1, 900) for arm in names[:3]] * 2
+    data = log_of(rows, names, ["2001"] * 6 + ["2002"] * 3 + ["2004"] * 3)
+    env = data.to_env(period="year", winner="copeland", change_points=[10, 16], rates="empirical")
+    options = {"horizon": 30, "n_seeds": 1, "record": ["arms", "winner"], "out": tmp_path}
+    results = jd.simulate(env, jd.policies.Uniform(), **options)
+    for each in (results, jd.load(tmp_path)):
+        ax = each.plot_timeline()
+        ax.figure.canvas.draw()
+        assert [label.get_text() for label in ax.get_yticklabels()] == names
+        top = ax.child_axes[-1]
+        assert [label.get_text() for label in top.get_xticklabels()] == ["2001", "2002", "2004"]
+        assert top.get_xticks().tolist() == [5, 13, 23]
+        lines = [[*line[:, 0], line[0, 1]] for line in ax.collections[0].get_segments()]
+        assert lines == [[0, 10, 0], [0, 10, 1], [0, 10, 2], [10, 30, 3]]
+
+
+def test_among_many_names_the_winners_keep_theirs(make):
+    results = make(["arms", "winner"])
+    origin = {"class": "Origin", "names": [f"arm {i}" for i in range(120)], "periods": ["a", "b"]}
+    entry = {"label": "env 0", "options": {"origin": origin}}
+    results._curves.attrs["manifest"] = json.dumps({"envs": [entry]})
+    labels = [text.get_text() for text in results.plot_timeline(policy="plain").get_yticklabels()]
+    assert labels[:2] == ["arm 0", "arm 2"] and len(labels) == 60
