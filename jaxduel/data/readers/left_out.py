@@ -1,6 +1,5 @@
 """The rows of a log that are no duel: blanks, unplayed or void matches, and second records."""
 
-import contextlib
 import functools
 
 import numpy as np
@@ -10,7 +9,7 @@ from jaxduel.core.messages import Option, first_few
 from jaxduel.data.readers import log_columns
 from jaxduel.data.readers.cells import FLAGS, ReadOptions, as_text, label, shortened
 from jaxduel.data.readers.log_columns import VOIDING_FLAGS, arm_roles, ignoring, keyword
-from jaxduel.data.readers.log_table import Table
+from jaxduel.data.readers.log_table import Column, Table
 from jaxduel.data.readers.names import Arms
 from jaxduel.data.readers.outcomes import is_graded
 
@@ -93,9 +92,8 @@ def find_repeats(
 ) -> np.ndarray:
     """Marks each later record of one duel: the same id, rater and pair of arms."""
     ids = table.having("id")
-    with contextlib.suppress(TypeError):  # an id may be a list
-        if not ids or ids[0].cells.is_unique:
-            return np.zeros(table.n_rows, bool)
+    if not ids or _are_unique(ids[0]):
+        return np.zeros(table.n_rows, bool)
     turned = arms.first > arms.second
     pair = [np.minimum(arms.first, arms.second), np.maximum(arms.first, arms.second)]
     keys = [*pair, *(column.distinct[0] for column in ids)]
@@ -114,6 +112,13 @@ def find_repeats(
         advice = Option("columns", {"id": ids[0].name[:40]}), ", and to count both, "
         raise ids[0].fault(is_repeat, cause, *advice, ignoring("id"))
     return is_repeat
+
+
+def _are_unique(column: Column) -> bool:
+    """Sorting numbers is faster than hashing them."""
+    if column.is_numeric:
+        return bool((np.diff(np.sort(column.numbers())) > 0).all())
+    return len(column.distinct[1]) == len(column.cells)
 
 
 def _repeated(keys: list[np.ndarray]) -> np.ndarray:
