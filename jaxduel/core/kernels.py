@@ -59,6 +59,19 @@ def squared_distances(columns: jax.Array) -> jax.Array:
     return computed_once(jnp.where(jnp.eye(norms.size, dtype=bool), 0, jnp.maximum(distances, 0)))
 
 
+def precise_squared_distances(columns: jax.Array) -> jax.Array:
+    """As `squared_distances`, which in many dimensions loses a tiny distance beside large ones."""
+    distances = squared_distances(columns)
+    if len(columns) <= _MAX_UNROLLED_SUM:
+        return distances
+
+    def term_by_term(_: jax.Array, columns: jax.Array) -> jax.Array:
+        return sum_over_rows(lambda row: jnp.square(row[:, None] - row), columns)
+
+    some_are_tiny = jnp.sum(distances < 1e-4 * jnp.max(distances)) > len(distances)
+    return when(some_are_tiny, term_by_term, distances, columns)
+
+
 def max_over_rows(term: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
     """The elementwise maximum over j of `term(a[j], b[j], ...)`."""
     n_rows = len(arrays[0])
@@ -68,6 +81,12 @@ def max_over_rows(term: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Arr
     slices = (jax.vmap(term)(*(array[i : i + height] for array in arrays)) for i in starts)
     maxima = computed_once(functools.reduce(jnp.maximum, slices))
     return maxima[0] if height == 1 else max_over_rows(lambda row: row, maxima)
+
+
+def sum_over_rows(term: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:
+    """The sum over j of `term(a[j], b[j], ...)`, with only one term in memory at a time."""
+    zero = jnp.zeros_like(term(*(array[0] for array in arrays)))
+    return jax.lax.scan(lambda total, rows: (total + term(*rows), None), zero, arrays)[0]
 
 
 def largest(values: jax.Array) -> jax.Array:

@@ -1,20 +1,60 @@
 """The duels that a model keeps for its refits: a history on fresh arms, and counts on fixed ones.
 
 Both kinds have the same methods, in which `t` is always the latest round.
+
+Sums over duels are taken in a `basis` B, with Bᵀz in place of a duel's feature difference z. In
+the features' own basis, float32 cannot hold a direction with no duels beside one with millions.
+With B a recent inverse root of the sum, every direction is of about the same size.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxduel.core.contract import Spec
-from jaxduel.core.kernels import computed_once, matmul
+from jaxduel.core.kernels import computed_once, factorise, matmul, sum_over_rows, when
 from jaxduel.core.subsets import Duels, n_duels
-from jaxduel.models.log_loss import expand_log_loss, log_loss_terms
+from jaxduel.models.log_loss import log_loss_terms
 from jaxduel.models.newton import Expansion
 
 _BLOCK = 128  # Rounds are stored in blocks of this many, so that a refit can skip the empty ones.
+_LARGEST_CANCELLING_TERM = 100  # In a good basis, what is left of it is about 1.
+
+
+class Folded(NamedTuple):
+    """The duels that have left a `History`, as a quadratic loss about `theta`.
+
+    A sum of zzᵀ is kept as d rows R with the same RᵀR, which rounding cannot make indefinite.
+    """
+
+    theta: jax.Array
+    gradient: jax.Array
+    hessian_rows: jax.Array
+    design_rows: jax.Array
+
+    @classmethod
+    def empty(cls, dim: int) -> "Folded":
+        return cls(jnp.zeros(dim), jnp.zeros(dim), jnp.zeros((dim, dim)), jnp.zeros((dim, dim)))
+
+    def weighted(self, weight: jax.Array) -> "Folded":
+        """The same duels, each with its weight multiplied by `weight`."""
+        rows = (jnp.sqrt(weight) * each for each in (self.hessian_rows, self.design_rows))
+        return Folded(self.theta, weight * self.gradient, *rows)
+
+    def expand(self, theta: jax.Array, basis: jax.Array) -> Expansion:
+        """The loss at `theta`."""
+        offset = theta - self.theta
+        rows, residuals = matmul(self.hessian_rows, basis), matmul(self.hessian_rows, offset)
+        loss = matmul(self.gradient, offset) + matmul(residuals, residuals) / 2
+        gradient = matmul(self.gradient, basis) + matmul(residuals, rows)
+        return Expansion(loss, gradient, matmul(rows.T, rows))
+
+    def design(self, basis: jax.Array) -> jax.Array:
+        """Σ zzᵀ."""
+        rows = matmul(self.design_rows, basis)
+        return matmul(rows.T, rows)
 
 
 class History(NamedTuple):
@@ -36,24 +76,69 @@ class History(NamedTuple):
         start = (block, jnp.int32(0), jnp.int32(0), place)
         return self._replace(blocks=jax.lax.dynamic_update_slice(self.blocks, latest, start))
 
-    def expand(self, t: jax.Array, features: jax.Array, theta: jax.Array) -> Expansion:
+    def expand(
+        self, t: jax.Array, features: jax.Array, theta: jax.Array, basis: jax.Array
+    ) -> Expansion:
         """The log-loss of the stored duels at `theta`."""
-        last = self._slot(t)
 
-        def add_block(i: jax.Array, total: Expansion) -> Expansion:
-            ages = last - i * _BLOCK - jnp.arange(_BLOCK)
-            block = computed_once(self.blocks[i] * (ages >= 0))
-            differences, outcomes = block[:-2].reshape(theta.size, -1), block[-2:]
-            if self.discount is not None:
-                outcomes *= jnp.exp(jnp.log(self.discount) * jnp.maximum(ages, 0))
-            wins, losses = outcomes.reshape(2, -1)
-            return total.plus(expand_log_loss(differences, wins, losses, theta))
+        def of_block(differences: jax.Array, wins: jax.Array, losses: jax.Array) -> Expansion:
+            loss, slope, curvature = log_loss_terms(matmul(theta, differences), wins, losses)
+            z = matmul(basis.T, differences)
+            return Expansion(jnp.sum(loss), matmul(z, slope), matmul(z * curvature, z.T))
 
-        return jax.lax.fori_loop(0, last // _BLOCK + 1, add_block, Expansion.zero(theta.size))
+        return self._total(t, of_block, Expansion.zero(theta.size))
+
+    def design(self, t: jax.Array, features: jax.Array, basis: jax.Array) -> jax.Array:
+        """Σ zzᵀ over the stored duels."""
+
+        def of_block(differences: jax.Array, wins: jax.Array, losses: jax.Array) -> jax.Array:
+            z = matmul(basis.T, differences)
+            return matmul(z * (wins + losses), z.T)
+
+        return self._total(t, of_block, jnp.zeros_like(basis))
 
     def is_full(self, t: jax.Array) -> jax.Array:
         """Whether the next round will start the history again."""
         return self._slot(t + 1) == 0
+
+    def aged(self, t: jax.Array, folded: Folded) -> Folded:
+        """`folded`, discounted for the rounds since the history last started."""
+        return folded if self.discount is None else folded.weighted(self._decay(self._slot(t) + 1))
+
+    def fold(self, t: jax.Array, older: Folded, theta: jax.Array, gradient: jax.Array) -> Folded:
+        """A full history and the `older` duels together, whose loss has `gradient` at `theta`."""
+        blocks = jax.vmap(self._block, (None, 0), -1)(t, jnp.arange(len(self.blocks)))
+        differences = blocks[0].reshape(theta.size, -1)
+        wins, losses = blocks[1].ravel(), blocks[2].ravel()
+        curvature = log_loss_terms(matmul(theta, differences), wins, losses)[2]
+
+        def joined(rows: jax.Array, weights: jax.Array) -> jax.Array:
+            stacked = jnp.vstack([rows, (differences * jnp.sqrt(weights)).T])
+            return factorise(lambda one: jnp.linalg.qr(one, mode="r"), stacked)
+
+        hessian_rows = joined(older.hessian_rows, curvature)
+        return Folded(theta, gradient, hessian_rows, joined(older.design_rows, wins + losses))
+
+    def _total(self, t: jax.Array, of_block: Callable[..., Any], zero: Any) -> Any:
+        """The sum over the blocks that hold duels."""
+
+        def add_block(i: jax.Array, total: Any) -> Any:
+            return jax.tree.map(jnp.add, total, of_block(*self._block(t, i)))
+
+        return jax.lax.fori_loop(0, self._slot(t) // _BLOCK + 1, add_block, zero)
+
+    def _block(self, t: jax.Array, i: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """The `[d, n]` differences of block `i`, and the `[n]` weights of its wins and losses."""
+        ages = self._slot(t) - i * _BLOCK - jnp.arange(_BLOCK)
+        block = computed_once(self.blocks[i] * (ages >= 0))
+        outcomes = block[-2:]
+        if self.discount is not None:
+            outcomes *= self._decay(jnp.maximum(ages, 0))
+        wins, losses = outcomes.reshape(2, -1)
+        return block[:-2].reshape(len(block) - 2, -1), wins, losses
+
+    def _decay(self, ages: jax.Array) -> jax.Array:
+        return jnp.exp(jnp.log(jnp.asarray(self.discount)) * ages)
 
     def _slot(self, t: jax.Array) -> jax.Array:
         return t % (len(self.blocks) * _BLOCK)
@@ -78,19 +163,50 @@ class WinCounts(NamedTuple):
         halves = (2 * duels.scores).astype(older.dtype)
         return self._replace(half_wins=older.at[winners, winners[::-1]].add(halves))
 
-    def expand(self, t: jax.Array, features: jax.Array, theta: jax.Array) -> Expansion:
+    def expand(
+        self, t: jax.Array, features: jax.Array, theta: jax.Array, basis: jax.Array
+    ) -> Expansion:
         """The log-loss of the counted duels at `theta`, given `[d, K]` features."""
-        features = features - features[:, :1]  # An offset that all share would cost precision.
-        scores = matmul(theta, features)
-        wins = self.half_wins.astype(float) / 2
+        wins, losses, centred = self._pairs(features)
+        scores, points = matmul(theta, centred), matmul(basis.T, centred)
         # Each pair appears twice, so that every sum is a product along rows, which vectorises.
-        terms = log_loss_terms(scores[:, None] - scores, wins, computed_once(wins.T))
+        terms = log_loss_terms(scores[:, None] - scores, wins, losses)
         loss, slope, curvature = map(computed_once, terms)
-        ones = jnp.ones(len(wins))
-        gradient = matmul(features, matmul(slope, ones))
-        # The sum of curvature[i, j]·(xᵢ − xⱼ)(xᵢ − xⱼ)ᵀ is X·L·Xᵀ, for the graph's Laplacian L.
-        spread = features.T * matmul(curvature, ones)[:, None] - matmul(curvature, features.T)
-        return Expansion(jnp.sum(matmul(loss, ones)) / 2, gradient, matmul(features, spread))
+        gradient, hessian = _sums_over_pairs(points, slope, curvature)
+        return Expansion(jnp.sum(matmul(loss, jnp.ones(len(wins)))) / 2, gradient, hessian)
+
+    def design(self, t: jax.Array, features: jax.Array, basis: jax.Array) -> jax.Array:
+        """Σ zzᵀ over the counted duels."""
+        wins, losses, centred = self._pairs(features)
+        return _sums_over_pairs(matmul(basis.T, centred), jnp.zeros_like(wins), wins + losses)[1]
 
     def is_full(self, t: jax.Array) -> jax.Array:
         return jnp.array(False)
+
+    def _pairs(self, features: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Wins, losses, and the features less the busiest arm's, near which precision matters."""
+        wins = self.half_wins.astype(float) / 2
+        busiest = jnp.argmax(matmul(wins, jnp.ones(len(wins))))
+        return wins, computed_once(wins.T), features - features[:, busiest, None]
+
+
+def _sums_over_pairs(
+    points: jax.Array, slope: jax.Array, curvature: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Σ slope[i, j]·z and Σ curvature[i, j]·zzᵀ over i < j, with z = xᵢ − xⱼ of `[d, K]` points."""
+
+    def pair_by_pair(_: Any, points: jax.Array, slope: jax.Array, curvature: jax.Array) -> Any:
+        def of_arm(point: jax.Array, *weights: jax.Array) -> jax.Array:
+            return jnp.stack(weights)[:, None] * (point[:, None] - points)
+
+        first, second = sum_over_rows(of_arm, points.T, slope, curvature)
+        return jnp.sum(first, axis=1) / 2, -matmul(points, second.T)
+
+    # The second sum is X·(D − curvature)·Xᵀ, with D the diagonal of row sums. That is four times
+    # as fast, but its two terms cancel where two busy arms both lie far from the origin.
+    ones = jnp.ones(len(slope))
+    weighted = points * matmul(curvature, ones)
+    hessian = matmul(points, weighted.T - matmul(curvature, points.T))
+    cancels = jnp.any(matmul(weighted * points, ones) > _LARGEST_CANCELLING_TERM)
+    fast = matmul(points, matmul(slope, ones)), hessian
+    return when(cancels, pair_by_pair, fast, points, slope, curvature)

@@ -10,7 +10,13 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import random
 from jaxduel.core.contract import Context, Model, Spec
-from jaxduel.core.kernels import combine_rows, matmul, squared_distances, squared_norms
+from jaxduel.core.kernels import (
+    combine_rows,
+    matmul,
+    precise_squared_distances,
+    squared_distances,
+    squared_norms,
+)
 
 
 class Estimate(NamedTuple):
@@ -78,6 +84,11 @@ def is_due(n_rounds: jax.Array, spacing: jax.Array) -> jax.Array:
 def gap_norms(root: jax.Array, features: jax.Array) -> jax.Array:
     """`[K, K]` (xᵢ − xⱼ)ᵀ·SSᵀ·(xᵢ − xⱼ), for the root S and `[d, K]` features."""
     return squared_distances(combine_rows(root, features))
+
+
+def stored_gap_norms(root: jax.Array, features: jax.Array) -> jax.Array:
+    """`gap_norms` for fixed arms, where one pair may have had millions of duels."""
+    return precise_squared_distances(combine_rows(root, features))
 
 
 def _gap_norms_from(root: jax.Array, features: jax.Array, arm: jax.Array) -> jax.Array:

@@ -14,8 +14,7 @@ from jaxduel.core.kernels import combine_rows, computed_once, matmul, squared_no
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
 from jaxduel.models import linear
-from jaxduel.models.evidence import History, WinCounts
-from jaxduel.models.log_loss import expand_ridge
+from jaxduel.models.evidence import Folded, History, WinCounts
 from jaxduel.models.newton import Expansion, inverse_root, minimise
 
 _KEPT_ROUNDS = 2048
@@ -28,12 +27,7 @@ class Fit(NamedTuple):
     """The part of the state that a refit rewrites."""
 
     estimate: linear.Estimate
-    # The loss of the duels that have left the history, as a quadratic about `folded_at`.
-    folded: Expansion
-    folded_at: jax.Array
-    # Σ zzᵀ, in two parts, since float32 cannot add single duels to a sum of millions.
-    design: jax.Array
-    design_since_refit: jax.Array
+    folded: Folded | None  # on fresh arms
 
 
 class LogisticState(NamedTuple):
@@ -94,15 +88,14 @@ class Logistic(linear.LinearModel):
         evidence: History | WinCounts
         if spec.fixed_arms or spec.dim is None:
             evidence = WinCounts.empty(spec.n_arms, discount, weighted)
-            widths = jnp.zeros((spec.n_arms,) * 2)
+            widths, folded = jnp.zeros((spec.n_arms,) * 2), None
         else:
             n_rounds = spec.horizon if self.exact else min(spec.horizon, _KEPT_ROUNDS)
-            evidence, widths = History.empty(spec, dim, n_rounds, discount), None
-        theta, root = jnp.zeros(dim), jnp.eye(dim) / jnp.sqrt(self.ridge)
-        nothing = Expansion.zero(dim)
-        estimate = linear.Estimate(theta, root, root, widths)
-        fit = Fit(estimate, nothing, theta, nothing.hessian, nothing.hessian)
-        return LogisticState(spec, fit, evidence)
+            evidence = History.empty(spec, dim, n_rounds, discount)
+            widths, folded = None, Folded.empty(dim)
+        root = jnp.eye(dim) / jnp.sqrt(self.ridge)
+        estimate = linear.Estimate(jnp.zeros(dim), root, root, widths)
+        return LogisticState(spec, Fit(estimate, folded), evidence)
 
     def update(
         self,
@@ -123,21 +116,20 @@ class Logistic(linear.LinearModel):
         else:
             weight = 1.0
         evidence = state.evidence.add(t, duels, differences)
-        growth = weight * matmul(differences, differences.T)
-        fit = _discounted(state.fit, self.discount) if self._forgets else state.fit
-        fit = fit._replace(design_since_refit=fit.design_since_refit + growth)
 
-        refit = partial(self._refit, evidence, t, features)
-        if self.exact:
-            return state._replace(fit=refit(fit), evidence=evidence)
-        estimate = fit.estimate
+        estimate = state.fit.estimate
         if estimate.squared_widths is not None:
             # Reading them as `select` did lets XLA update them in place.
             estimate = estimate._replace(squared_widths=self.squared_widths(state, context))
         estimate = linear.step_online(estimate, features, differences, duels.first_score, weight)
+        fit = state.fit._replace(estimate=estimate)
+        refit = partial(self._refit, evidence, t, features)
+        if self.exact:
+            return state._replace(fit=refit(fit), evidence=evidence)
         due = self._refit_is_due(t + 1) | evidence.is_full(t)
-        fit = jax.lax.cond(due, refit, lambda same: same, fit._replace(estimate=estimate))
-        return state._replace(fit=fit, evidence=evidence)
+        return state._replace(
+            fit=jax.lax.cond(due, refit, lambda same: same, fit), evidence=evidence
+        )
 
     def squared_widths_from(
         self, state: LogisticState, context: Context, arm: jax.Array
@@ -159,22 +151,34 @@ class Logistic(linear.LinearModel):
     def _refit(
         self, evidence: History | WinCounts, t: jax.Array, features: jax.Array, fit: Fit
     ) -> Fit:
-        def expand(theta: jax.Array) -> Expansion:
-            old = fit.folded.moved(theta - fit.folded_at).plus(expand_ridge(self.ridge, theta))
-            return old.plus(evidence.expand(t, features, theta))
+        """Works in the bases of the online roots, which each refit corrects; see `evidence`."""
+        start, basis, design_basis, widths = fit.estimate
+        gram = self.ridge * matmul(basis.T, basis)
+        penalty = self.ridge / 2 * matmul(start, start)
+        prior = Expansion(penalty, self.ridge * matmul(start, basis), gram)
+        design = self.ridge * matmul(design_basis.T, design_basis)
+        design += evidence.design(t, features, design_basis)
+        if isinstance(evidence, History) and fit.folded:
+            older = evidence.aged(t, fit.folded)
+            prior, design = (
+                prior.plus(older.expand(start, basis)),
+                design + older.design(design_basis),
+            )
 
-        minimum = minimise(expand, fit.estimate.theta, 0.0 if self.exact else _REFIT_TOLERANCE)
-        all_duels = minimum.expansion.plus(expand_ridge(-self.ridge, minimum.theta))
-        folded, folded_at = jax.tree.map(
-            partial(jnp.where, evidence.is_full(t)),
-            (all_duels, minimum.theta),
-            (fit.folded, fit.folded_at),
-        )
-        design = fit.design + fit.design_since_refit
-        root = inverse_root(design + self.ridge * jnp.eye(len(design)))
-        widths = None if fit.estimate.squared_widths is None else linear.gap_norms(root, features)
-        estimate = linear.Estimate(minimum.theta, minimum.inverse_root, root, widths)
-        return Fit(estimate, folded, folded_at, design, jnp.zeros_like(design))
+        def expand(step: jax.Array) -> Expansion:
+            theta = start + matmul(basis, step)
+            return prior.moved(step).plus(evidence.expand(t, features, theta, basis))
+
+        minimum = minimise(expand, jnp.zeros_like(start), 0.0 if self.exact else _REFIT_TOLERANCE)
+        theta = start + matmul(basis, minimum.theta)
+        root = matmul(design_basis, inverse_root(design))
+        widths = None if widths is None else linear.stored_gap_norms(root, features)
+        estimate = linear.Estimate(theta, matmul(basis, minimum.inverse_root), root, widths)
+        if not isinstance(evidence, History):
+            return Fit(estimate, None)
+        # At the minimum, the duels' gradient cancels the ridge's.
+        fold = partial(evidence.fold, t, older, theta, -self.ridge * theta)
+        return Fit(estimate, jax.lax.cond(evidence.is_full(t), fold, lambda: fit.folded))
 
     def _refit_is_due(self, n_rounds: jax.Array) -> jax.Array:
         spacing = n_rounds // _REFITS_PER_DOUBLING
@@ -182,10 +186,3 @@ class Logistic(linear.LinearModel):
             memory = 1 / jnp.maximum(1 - self.discount, 1e-9)
             spacing = jnp.minimum(spacing, (memory / _REFITS_PER_MEMORY).astype(jnp.int32))
         return linear.is_due(n_rounds, jnp.clip(spacing, 1, _KEPT_ROUNDS))
-
-
-def _discounted(fit: Fit, discount: float) -> Fit:
-    folded, design, since_refit = jax.tree.map(
-        lambda total: discount * total, (fit.folded, fit.design, fit.design_since_refit)
-    )
-    return fit._replace(folded=folded, design=design, design_since_refit=since_refit)

@@ -100,7 +100,7 @@ class FixedArmsLoss(NamedTuple):
 
     def expand(self, layers: Layers, theta: jax.Array) -> Expansion:
         """The loss to second order in θ, with the hidden layers held fixed."""
-        return self.counts.expand(self.t, embed(layers, self.points), theta)
+        return self.counts.expand(self.t, embed(layers, self.points), theta, jnp.eye(theta.size))
 
 
 class FreshArmsLoss(NamedTuple):

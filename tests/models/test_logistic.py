@@ -108,3 +108,51 @@ def test_every_pair_is_discounted_in_every_round():
     # A pair of one-hot arms with weight n has a squared width of 2 / (1 + 2n).
     weights = 1 / widths[-1][[0, 2], [1, 3]] - 0.5
     np.testing.assert_allclose(weights, [0.348678, 6.513216], rtol=1e-4)
+
+
+@jax.jit
+def refitted_on_counts(features, wins):
+    """Widths and gap variances from arm 0, as the win counts grow tenfold a round up to `wins`."""
+    model, spec = Logistic(exact=True), jd.Spec(len(wins), 10, features.shape[1], fixed_arms=True)
+
+    def step(state, t):
+        half_wins = (2 * wins / 10.0 ** (9 - t)).round().astype(jnp.uint32)
+        state = state._replace(evidence=state.evidence._replace(half_wins=half_wins))
+        nothing = jnp.zeros(2, jnp.int32)
+        return model.update(state, jd.Context(t, features), nothing, jd.Feedback(nothing)), None
+
+    state, _ = jax.lax.scan(step, model.init(jax.random.key(0), spec), jnp.arange(10))
+    context = jd.Context(10, features)
+    return model.squared_widths(state, context), model.gap_variances(state, context, 0)
+
+
+@pytest.mark.parametrize("n", [10**5, 10**7, 10**9])
+def test_a_width_stays_where_no_duel_was_seen(n):
+    features, wins = np.array([[0.6, 0.6], [-0.1, -0.1], [0.7, -0.7]]), np.zeros((3, 3))
+    wins[0, 1] = wins[1, 0] = n / 2
+    widths, variances = refitted_on_counts(features, wins)
+    np.testing.assert_allclose(np.sqrt([widths[0, 2], variances[2]]), 0.98995, rtol=1e-3)
+    np.testing.assert_allclose([widths[0, 1], variances[1]], [1 / n, 4 / n], rtol=1e-2)
+
+
+def test_groups_that_never_meet_keep_their_widths_in_many_dimensions():
+    features, wins = unit_ball(np.random.default_rng(0), K, 20), np.zeros((K, K))
+    wins[1, 2] = wins[2, 1] = 5e7
+    wins[3, 4] = wins[4, 5] = wins[5, 3] = 1e8  # a cycle, whose slopes cancel
+    z = (features[:, None] - features).reshape(-1, 20)
+    design = (z.T * wins.ravel()) @ z
+    widths, variances = refitted_on_counts(features, wins)
+    np.testing.assert_allclose(widths, gap_variances(features, design + np.eye(20)), rtol=0.02)
+    expected = gap_variances(features, design / 4 + np.eye(20))[0]
+    np.testing.assert_allclose(variances, expected, rtol=0.02)
+
+
+def test_fresh_arms_keep_the_width_of_a_direction_that_they_never_span():
+    """Features of length 100 give 7,000 duels the design of 70 million."""
+    (features, arms, ranks), _, _ = duels(7000, fixed_arms=False, scale=100)
+    features = features[..., [0, 1, 1, 3]] * [1, 0.6, 0.8, 1]
+    state, _ = learn(Logistic(2.0), features, arms, ranks, fixed_arms=False)
+    context = jd.Context(7000, np.outer(np.arange(K), [0, 0.8, -0.6, 0]))
+    model = Logistic(2.0)
+    np.testing.assert_allclose(model.squared_widths(state, context)[0, 1], 1 / 2, rtol=1e-2)
+    np.testing.assert_allclose(model.gap_variances(state, context, 0)[1], 1 / 2, rtol=1e-2)
