@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
 from jaxduel.core.kernels import computed_once
-from jaxduel.policies.contextual.rules import ConfidenceRule, ModelState, OneModelPolicy
+from jaxduel.policies.contextual.rules import ConfidenceRule, GrowingEta, ModelState, OneModelPolicy
 from jaxduel.policies.defaults import option_values, where_none
 
 
@@ -46,7 +46,7 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
         independence: c; d·ln(d·T) by default. The noise is never shared in the c² rounds after τ.
     """
 
-    eta: float = 3.0
+    _default_eta = GrowingEta(3.0, 0.2)
     _: dataclasses.KW_ONLY
     threshold: float | None = None
     independence: float | None = None
@@ -59,8 +59,9 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
         dim = spec.dim or spec.n_arms
-        own = where_none(self, threshold=self.eta, independence=dim * math.log(dim * spec.horizon))
-        return super().default_constants(spec) | own
+        shared = super().default_constants(spec)
+        eta, c = shared.get("eta", self.eta), dim * math.log(dim * spec.horizon)
+        return shared | where_none(self, threshold=eta, independence=c)
 
     def select(
         self, key: jax.Array, state: ModelState, context: Context
@@ -72,7 +73,7 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
         noise = self._noise(key, state.spec, context)  # lines 7 to 13
         first = random.argmax(tie_breaks[0], scores + noise * norms)  # line 14
         widths = jnp.sqrt(self.model.squared_widths_from(state.model, context, first))
-        second = random.argmax(tie_breaks[1], scores + self.eta * widths)  # line 15
+        second = random.argmax(tie_breaks[1], scores + self._eta(state.spec) * widths)  # line 15
         return state, self._unless_warming_up(key, state.spec, context, jnp.stack([first, second]))
 
     def _noise(self, key: jax.Array, spec: Spec, context: Context) -> jax.Array:

@@ -33,7 +33,7 @@ class MaxInP(rules.RuleWithTheorem, rules.OneModelPolicy):
         model: Where scores and widths come from.
     """
 
-    eta: float = 2.5
+    _default_eta = rules.GrowingEta(3.1, 0.18)
     _constants = maxinp_constants
 
     def select(
@@ -42,7 +42,7 @@ class MaxInP(rules.RuleWithTheorem, rules.OneModelPolicy):
         """Lines 2 to 7 of the listing; `update` is line 9."""
         scores = self.model.scores(state.model, context)  # line 5
         squared_widths = self.model.squared_widths(state.model, context)
-        promising = promising_arms(scores, squared_widths, self.eta)  # line 6
+        promising = promising_arms(scores, squared_widths, self._eta(state.spec))  # line 6
         maxima = rules.row_maxima(squared_widths, promising)
         pair = rules.widest_pair(maxima, lambda arm: squared_widths[arm])  # line 7
         return state, self._unless_warming_up(key, state.spec, context, pair)  # line 2

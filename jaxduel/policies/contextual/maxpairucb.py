@@ -30,7 +30,7 @@ class MaxPairUCB(rules.ConfidenceRule, rules.OneModelPolicy):
         model: Where scores and widths come from.
     """
 
-    eta: float = 3.0
+    _default_eta = rules.GrowingEta(4.0, 0.2)
     explore_rounds: int | None = 0
 
     def select(
@@ -38,5 +38,5 @@ class MaxPairUCB(rules.ConfidenceRule, rules.OneModelPolicy):
     ) -> tuple[rules.ModelState, jax.Array]:
         scores = self.model.scores(state.model, context)
         squared_widths = self.model.squared_widths(state.model, context)
-        pair = rules.optimistic_pair(key, scores, squared_widths, self.eta)
+        pair = rules.optimistic_pair(key, scores, squared_widths, self._eta(state.spec))
         return state, self._unless_warming_up(key, state.spec, context, pair)

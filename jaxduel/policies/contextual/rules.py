@@ -1,5 +1,6 @@
 """What the selection rules share: their base classes, and their searches over pairs of arms."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,6 +18,21 @@ from jaxduel.theory.constants import Constants, policy_options
 class ModelState(NamedTuple):
     spec: Spec
     model: Any
+
+
+class GrowingEta(NamedTuple):
+    """A default η = short + growth·√ln(K·d)·ln(T/1500), or `short` if T is below 1,500.
+
+    With a constant η, a constant share of runs locks onto a wrong arm, so regret is linear in T.
+    `python -m benchmarks.tune_contextual` chooses both numbers.
+    """
+
+    short: float
+    growth: float
+
+    def on(self, spec: Spec) -> float:
+        size = math.sqrt(math.log(spec.n_arms * (spec.dim or spec.n_arms)))
+        return self.short + self.growth * size * math.log(max(spec.horizon / 1500, 1))
 
 
 class OneModelPolicy(Policy):
@@ -50,18 +66,25 @@ class OneModelPolicy(Policy):
 class ConfidenceRule(Policy):
     """A policy that starts with t0 random duels, and then uses confidence bounds of η widths."""
 
-    eta: float = 1.0
+    _default_eta: ClassVar[GrowingEta]
+
+    eta: float | None = None
     explore_rounds: int | None = None
     model: Model = Logistic()
 
     def __post_init__(self) -> None:
-        checks.check_number("eta", self.eta, at_least=0)
+        if self.eta is not None:
+            checks.check_number("eta", self.eta, at_least=0)
         if self.explore_rounds is not None:
             checks.check_integer("explore_rounds", self.explore_rounds, at_least=0)
         checks.check_instance("model", self.model, Model)
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
-        return where_none(self, explore_rounds=spec.dim or spec.n_arms)
+        t0 = min(spec.dim or spec.n_arms, math.ceil(spec.horizon / 10))
+        return where_none(self, eta=self._default_eta.on(spec), explore_rounds=t0)
+
+    def _eta(self, spec: Spec) -> float:
+        return option_values(self, spec, "eta")[0]
 
     def _t0(self, spec: Spec) -> int:
         return option_values(self, spec, "explore_rounds")[0]

@@ -36,6 +36,7 @@ class Visit(NamedTuple):
 class StagewiseRule(rules.RuleWithTheorem):
     """All of the listing but the choice of the query, which is where Sta'D and Sta'D++ differ."""
 
+    _default_eta = rules.GrowingEta(1.3, 0.22)
     _: dataclasses.KW_ONLY
     shared_model: bool = static(False)
 
@@ -69,7 +70,7 @@ class StagewiseRule(rules.RuleWithTheorem):
     def _visit(self, spec: Spec, models: StageModels, s: Any, previous: Visit) -> Visit:
         scores, accuracy = models.scores(s), 1 / (1 << s)  # lines 8 to 10
         maxima = rules.row_maxima(models.squared_widths(s), previous.survivors)
-        largest_p = self.eta * jnp.sqrt(jnp.max(maxima))
+        largest_p = self._eta(spec) * jnp.sqrt(jnp.max(maxima))
         exploiting = largest_p <= spec.horizon**-0.5  # line 11
         found = exploiting | (largest_p > accuracy)  # or else the test of line 15 holds
         best_score = jnp.max(jnp.where(previous.survivors, scores, -jnp.inf))
@@ -164,7 +165,7 @@ class StaD(StagewiseRule):
         scores = models.scores(last.stage)
         squared_widths_from = partial(models.squared_widths_from, last.stage)
         a = rules.best_arm(scores, among=last.survivors)  # line 12
-        p = self.eta * jnp.sqrt(squared_widths_from(a))
+        p = self._eta(spec) * jnp.sqrt(squared_widths_from(a))
         b = rules.best_arm(scores + p, among=last.survivors)  # line 13
         widest = rules.widest_pair(last.row_maxima, squared_widths_from)
         return jnp.where(last.exploiting, jnp.stack([a, b]), widest)  # lines 14 and 19

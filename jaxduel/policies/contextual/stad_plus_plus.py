@@ -59,7 +59,7 @@ class StaDPlusPlus(StagewiseRule):
         def add_arm(carry: Any, _: None) -> tuple[Any, jax.Array]:
             latest, unchosen, min_p = carry  # `min_p[b]` is the least p(b, a) over the chosen a
             unchosen &= jnp.arange(spec.n_arms) != latest
-            min_p = jnp.minimum(min_p, self.eta * jnp.sqrt(squared_widths_from(latest)))
+            min_p = jnp.minimum(min_p, self._eta(spec) * jnp.sqrt(squared_widths_from(latest)))
             remaining = unchosen & last.survivors
             eligible = remaining & (last.exploiting | (min_p > accuracy))  # line 23
             priority = jnp.where(last.exploiting, scores + min_p, min_p)  # line 14

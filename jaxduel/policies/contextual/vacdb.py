@@ -15,11 +15,10 @@ from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
 from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.contextual.rules import best_arm, optimistic_pair, row_maxima
+from jaxduel.policies.contextual.rules import GrowingEta, best_arm, optimistic_pair, row_maxima
 from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
 from jaxduel.policies.defaults import option_values, where_none
 
-_ETA = 0.5
 _MAX_LAYERS = 16  # Layer ℓ needs some 4^ℓ duels, and no horizon is as long as 4¹⁶.
 
 
@@ -88,24 +87,27 @@ class VACDB(Policy):
             δ = 1/T, which eliminates nothing at practical horizons.
     """
 
-    eta: float = _ETA
+    _default_eta = GrowingEta(0.9, 0.12)
+    eta: float | None = None
     model: Model = Logistic()
     _: dataclasses.KW_ONLY
     n_layers: int | None = static(None)
     kappa: float | None = None
 
     def __post_init__(self) -> None:
-        checks.check_number("eta", self.eta, at_least=0)
+        if self.eta is not None:
+            checks.check_number("eta", self.eta, at_least=0)
         checks.check_instance("model", self.model, Model)
         if self.n_layers is not None:
             checks.check_integer("n_layers", self.n_layers, at_least=1, at_most=_MAX_LAYERS)
         if self.kappa is not None:
             checks.check_number("kappa", self.kappa, at_least=1e-12, at_most=0.25)
-            if not checks.is_traced(self.eta) and self.eta != _ETA:
+            if self.eta is not None:
                 raise ValueError("give eta or kappa, not both: each sets the radius")
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
-        return where_none(self, n_layers=n_stages(spec))
+        eta = where_none(self, eta=self._default_eta.on(spec)) if self.kappa is None else {}
+        return eta | where_none(self, n_layers=n_stages(spec))
 
     def init(self, key: jax.Array, spec: Spec) -> VACDBState:
         """Starts one model for each layer. Refuses queries of more than two arms."""
@@ -161,7 +163,8 @@ class VACDB(Policy):
     def _radii(self, state: VACDBState, context: Context) -> jax.Array:
         """`[L]` 2^ℓ·β."""
         if self.kappa is None:
-            return self.eta * jnp.sqrt(state.variances) + 2
+            [eta] = option_values(self, state.spec, "eta")
+            return eta * jnp.sqrt(state.variances) + 2
         log_union = math.log(4 * len(state.n_duels) * state.spec.horizon)
         log_now, log_next = (log_union + 2 * jnp.log(context.t + step) for step in (1.0, 2.0))
         # This is the test 2^ℓ ≥ 64·(L_μ/κ)·√log, squared. The logistic link has L_μ = ¼.
