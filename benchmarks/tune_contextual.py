@@ -19,7 +19,7 @@ SHORT_PROBLEMS = {
     for sizes in [(9, 3, True), (24, 7, True), (14, 5, False)]
     for norm in (0.7, 2.0, 6.0)
 }
-LARGEST_RATIO = 1.45
+SHORT_FACTORS, LARGEST_RATIO = (1, 1.1, 1.2, 1.3, 1.4, 1.6, 1.8), 1.4
 # Close arms are what a run locks onto, so the norms are small.
 LONG_PROBLEMS = [
     jd.envs.Linear(*sizes, fixed_arms=True) for sizes in [(9, 3, 0.7), (5, 6, 1.0), (24, 7, 1.5)]
@@ -36,9 +36,9 @@ GROWTHS = {
 
 def choose_short(name: str) -> float:
     """The largest η whose regret at T=1,500 is on no problem far above that of the constant η."""
-    etas = (CONSTANT_ETA[name] * np.linspace(1, 2, 11)).round(2).tolist()
+    etas = (CONSTANT_ETA[name] * np.array(SHORT_FACTORS)).round(2).tolist()
     policies = {str(eta): getattr(jd.policies, name)(eta) for eta in etas}
-    means = play(SHORT_PROBLEMS, policies, 1500, 48, SEED)[0].mean(axis=-1)
+    means = play(SHORT_PROBLEMS, policies, 1500, 192, SEED)[0].mean(axis=-1)
     worst = (means / means[:, :1]).max(axis=0)
     print_table(
         f"{name}, T=1,500", ["η", *policies], [["Worst ratio", *map("{:.2f}".format, worst)]]

@@ -219,6 +219,10 @@ class Model(Pytree, abc.ABC):
         """The value that each option left at None takes on this problem, as for a `Policy`."""
         return {}
 
+    def diagnostics(self, state: Any) -> dict[str, jax.Array]:
+        """Values for `record=`, which the shipped rules pass on as their own."""
+        return {}
+
     def init_weighted(self, key: jax.Array, spec: Spec) -> Any:
         """As `init`, for a state whose `update` takes any `weight` ≥ 0, which `VACDB` needs."""
         raise ValueError(

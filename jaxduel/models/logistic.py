@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import partial
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,6 @@ from jaxduel.models import linear
 from jaxduel.models.evidence import Folded, History, WinCounts
 from jaxduel.models.newton import Expansion, inverse_root, minimise
 
-_KEPT_ROUNDS = 2048
 _REFITS_PER_DOUBLING = 8
 _REFITS_PER_MEMORY = 16  # A discounted model's memory is 1/(1 − discount) rounds.
 _REFIT_TOLERANCE = 0.25  # A last Newton step this short leaves an error far below its square.
@@ -40,7 +39,26 @@ class WeightedState(LogisticState):
     """Marks a state that takes any weights, so that weights of 0 and 1 stay cheap elsewhere."""
 
 
-class Logistic(linear.LinearModel):
+class ScoresLinearInFeatures(linear.LinearModel):
+    """What a model of scores x·θ says of the arms, given a state with a `spec` and a `fit`."""
+
+    def squared_widths_from(self, state: Any, context: Context, arm: jax.Array) -> jax.Array:
+        if state.fit.estimate.squared_widths is not None:
+            return self.squared_widths(state, context)[arm]
+        return super().squared_widths_from(state, context, arm)
+
+    def squared_arm_widths(self, state: Any, context: Context) -> jax.Array:
+        """`[K]` xᵀV⁻¹x. One-hot arms are centred, since no duel says anything of their mean."""
+        features = self._features(state, context)
+        if context.features is None:
+            features = features - 1 / state.spec.n_arms
+        return squared_norms(combine_rows(state.fit.estimate.design_root, features))
+
+    def _features(self, state: Any, context: Context) -> jax.Array:
+        return linear.arm_features(state.spec, context)
+
+
+class Logistic(ScoresLinearInFeatures):
     """Scores are x·θ, where θ is the ridge-penalised logistic MLE.
 
     With z the difference of two arms' features, a width is ‖z‖ in the norm of V⁻¹, where
@@ -61,6 +79,8 @@ class Logistic(linear.LinearModel):
             not discounted. Unless `exact`, the weights are brought up to date at refits, of which
             there are at least 16 in that many rounds, or one in every round.
     """
+
+    _kept_rounds: ClassVar[int] = 2048
 
     ridge: float = 1.0
     exact: bool = static(False)
@@ -90,7 +110,7 @@ class Logistic(linear.LinearModel):
             evidence = WinCounts.empty(spec.n_arms, discount, weighted)
             widths, folded = jnp.zeros((spec.n_arms,) * 2), None
         else:
-            n_rounds = spec.horizon if self.exact else min(spec.horizon, _KEPT_ROUNDS)
+            n_rounds = spec.horizon if self.exact else min(spec.horizon, self._kept_rounds)
             evidence = History.empty(spec, dim, n_rounds, discount)
             widths, folded = None, Folded.empty(dim)
         root = jnp.eye(dim) / jnp.sqrt(self.ridge)
@@ -131,23 +151,6 @@ class Logistic(linear.LinearModel):
             fit=jax.lax.cond(due, refit, lambda same: same, fit), evidence=evidence
         )
 
-    def squared_widths_from(
-        self, state: LogisticState, context: Context, arm: jax.Array
-    ) -> jax.Array:
-        if state.fit.estimate.squared_widths is not None:
-            return self.squared_widths(state, context)[arm]
-        return super().squared_widths_from(state, context, arm)
-
-    def squared_arm_widths(self, state: LogisticState, context: Context) -> jax.Array:
-        """`[K]` xᵀV⁻¹x. One-hot arms are centred, since no duel says anything of their mean."""
-        features = self._features(state, context)
-        if context.features is None:
-            features = features - 1 / state.spec.n_arms
-        return squared_norms(combine_rows(state.fit.estimate.design_root, features))
-
-    def _features(self, state: LogisticState, context: Context) -> jax.Array:
-        return linear.arm_features(state.spec, context)
-
     def _refit(
         self, evidence: History | WinCounts, t: jax.Array, features: jax.Array, fit: Fit
     ) -> Fit:
@@ -181,8 +184,11 @@ class Logistic(linear.LinearModel):
         return Fit(estimate, jax.lax.cond(evidence.is_full(t), fold, lambda: fit.folded))
 
     def _refit_is_due(self, n_rounds: jax.Array) -> jax.Array:
-        spacing = n_rounds // _REFITS_PER_DOUBLING
-        if self._forgets:
-            memory = 1 / jnp.maximum(1 - self.discount, 1e-9)
-            spacing = jnp.minimum(spacing, (memory / _REFITS_PER_MEMORY).astype(jnp.int32))
-        return linear.is_due(n_rounds, jnp.clip(spacing, 1, _KEPT_ROUNDS))
+        spacing = jnp.minimum(n_rounds // _REFITS_PER_DOUBLING, self._longest_refit_spacing())
+        return linear.is_due(n_rounds, jnp.maximum(spacing, 1))
+
+    def _longest_refit_spacing(self) -> ArrayLike:
+        if not self._forgets:
+            return self._kept_rounds
+        memory = 1 / jnp.maximum(1 - self.discount, 1e-9)
+        return jnp.minimum((memory / _REFITS_PER_MEMORY).astype(jnp.int32), self._kept_rounds)

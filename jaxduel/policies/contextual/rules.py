@@ -62,6 +62,10 @@ class OneModelPolicy(Policy):
         """The arm with the highest estimated score."""
         return best_arm(self._model.scores(state.model, context))
 
+    def diagnostics(self, state: ModelState) -> dict[str, jax.Array]:
+        """Those of the model."""
+        return self._model.diagnostics(state.model)
+
 
 class ConfidenceRule(Policy):
     """A policy that starts with t0 random duels, and then uses confidence bounds of η widths."""

@@ -90,5 +90,8 @@ class _IndependentBetas(NamedTuple):
     def sample(self, key: jax.Array, tally: _Tally, _: Context) -> jax.Array:
         return random.beta(key, *self._parameters(tally))
 
+    def diagnostics(self, tally: _Tally) -> dict[str, jax.Array]:
+        return {}
+
     def _parameters(self, tally: _Tally) -> jax.Array:
         return 1 + self.learning_rate * tally.halves.astype(float) / 2

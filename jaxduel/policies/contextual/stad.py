@@ -122,8 +122,12 @@ class StagewiseRule(rules.RuleWithTheorem):
         return leaders[jnp.argmin(variances)]
 
     def diagnostics(self, state: StagesState) -> dict[str, jax.Array]:
-        """The `"stage"` that chose the query (0 in the first t0 rounds), and `"exploiting"`."""
-        return {"stage": state.stage, "exploiting": state.exploiting}
+        """The `"stage"` that chose the query (0 in the first t0 rounds), and `"exploiting"`.
+
+        A model's own traces have a value for each stage.
+        """
+        own = {"stage": state.stage, "exploiting": state.exploiting}
+        return jax.vmap(self.model.diagnostics)(state.models) | own
 
 
 class StaD(StagewiseRule):

@@ -150,15 +150,43 @@ class VACDB(Policy):
             variances=state.variances + squared_weights * squared_error,
         )
 
+    def absorb(
+        self, state: VACDBState, context: Context, arms: jax.Array, feedback: Feedback
+    ) -> VACDBState:
+        """Teaches a duel that it did not choose to the first layer in which ‖z‖ > 2^−ℓ, if any.
+
+        The paper's bound then holds only if the duel was chosen without regard to past outcomes.
+        """
+
+        def gap_and_squared_width(model: Any) -> tuple[jax.Array, jax.Array]:
+            scores = self.model.scores(model, context)
+            squared_widths = self.model.squared_widths_from(model, context, arms[0])
+            return scores[arms[0]] - scores[arms[1]], squared_widths[arms[1]]
+
+        gaps, squared_widths = jax.vmap(gap_and_squared_width)(state.models)
+        thresholds = _powers_of_four(state) ** -2
+        is_wide = squared_widths > thresholds
+        index = jnp.argmax(is_wide).astype(jnp.int32)
+        state = state._replace(
+            layer=index + 1,
+            squared_weight=jnp.where(is_wide, thresholds / squared_widths, 0)[index],
+            predicted=jax.nn.sigmoid(gaps[index]),
+        )
+        return self.update(state, context, arms, feedback)
+
     def recommend(self, state: VACDBState, context: Context) -> jax.Array:
         """The best survivor of the deepest layer that is sure of its gaps, or else of layer 1."""
         models = StageModels(self.model, state.models, state.spec, context)
         return _eliminate(state.spec, models, self._radii(state, context)).leader
 
     def diagnostics(self, state: VACDBState) -> dict[str, jax.Array]:
-        """The `"layer"` that chose the duel, `"exploiting"`, and the layers' `"variances"`."""
+        """The `"layer"` that chose the duel, `"exploiting"`, and the layers' `"variances"`.
+
+        A model's own traces have a value for each layer.
+        """
         exploiting = state.squared_weight == 0
-        return {"layer": state.layer, "exploiting": exploiting, "variances": state.variances}
+        own = {"layer": state.layer, "exploiting": exploiting, "variances": state.variances}
+        return jax.vmap(self.model.diagnostics)(state.models) | own
 
     def _radii(self, state: VACDBState, context: Context) -> jax.Array:
         """`[L]` 2^ℓ·β."""

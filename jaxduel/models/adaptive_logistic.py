@@ -1,0 +1,142 @@
+"""Linear scores that change, at a rate that the model finds out for itself."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from jaxduel.core import checks
+from jaxduel.core.contract import Context, Feedback, Spec
+from jaxduel.core.kernels import matmul
+from jaxduel.core.pytree import static
+from jaxduel.core.subsets import break_ranks
+from jaxduel.models import linear
+from jaxduel.models.log_loss import log_loss_terms
+from jaxduel.models.logistic import Fit, Logistic, LogisticState, ScoresLinearInFeatures
+
+_MAX_DISCOUNTS = 16
+_MEMORY_RATIO = 4.5  # between neighbouring default memories
+
+
+class AdaptiveState(NamedTuple):
+    spec: Spec
+    experts: LogisticState  # one for each discount, stacked
+    weights: jax.Array  # of the experts; they sum to 1
+
+    @property
+    def fit(self) -> Fit:
+        """That of the heaviest expert, which answers for the model."""
+        return jax.tree.map(lambda stacked: stacked[jnp.argmax(self.weights)], self.experts.fit)
+
+
+class _Expert(Logistic):
+    """Its refits do not depend on the discount, so that all experts share one program."""
+
+    _kept_rounds = 128
+
+    def _longest_refit_spacing(self) -> int:
+        return 16
+
+
+class AdaptiveLogistic(ScoresLinearInFeatures):
+    """`Logistic`, tracking a changing θ without being told how fast it changes.
+
+    It keeps one discounted model, an expert, for each of several memories. Every expert predicts
+    each duel before it learns it, and its weight is multiplied by the chance that it gave the
+    outcome. A `share` of all weight is then spread evenly, as in Herbster and Warmuth's Fixed
+    Share, so that an expert can come back. Scores, widths and samples are the heaviest expert's.
+    The trace `"memory"` is its 1/(1 − discount), in rounds. The combination is ours, and no regret
+    bound is claimed for it.
+
+    Unless `exact`, the experts refit at least every 16 rounds, and on fresh arms they fold every
+    128 rounds into a quadratic.
+
+    Attributes:
+        ridge: As in `Logistic`.
+        exact: As in `Logistic`.
+        discounts: The experts' discounts; the first answers until another predicts better. By
+            default their memories start at 10·d rounds (at least 50), and grow by factors of 4.5.
+            On fresh arms they go up to T/3, and one more expert never forgets. On fixed arms a
+            rule that is sure of its arm stops duelling, and would never see a change. So there
+            every expert forgets, with a memory of at most 1.5·√(T·the shortest).
+        share: The part of the weight that is spread evenly in each round; by default 5/T, and at
+            most 0.01.
+    """
+
+    ridge: float = 1.0
+    exact: bool = static(False)
+    _: dataclasses.KW_ONLY
+    discounts: Any = None
+    share: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.check_number("ridge", self.ridge, above=0)
+        checks.check_flag("exact", self.exact)
+        if self.share is not None:
+            checks.check_number("share", self.share, above=0, at_most=1)
+        if self.discounts is not None:
+            discounts = checks.float_array("discounts", self.discounts, "[n]")
+            if discounts.ndim != 1 or not 1 <= len(discounts) <= _MAX_DISCOUNTS:
+                raise ValueError(f"discounts must be a list of 1 to {_MAX_DISCOUNTS} numbers")
+            for discount in discounts:
+                checks.check_number("discounts", discount, above=0, at_most=1)
+            object.__setattr__(self, "discounts", discounts)
+
+    def default_constants(self, spec: Spec) -> dict[str, Any]:
+        shortest = max(10 * (spec.dim or spec.n_arms), 50)
+        longest = 1.5 * math.sqrt(spec.horizon * shortest) if spec.fixed_arms else spec.horizon / 3
+        n_longer = math.floor(math.log(max(longest / shortest, 1), _MEMORY_RATIO))
+        discounts = [1 - 1 / (shortest * _MEMORY_RATIO**i) for i in range(n_longer, -1, -1)]
+        discounts = discounts if spec.fixed_arms else [1.0, *discounts]
+        defaults = {"discounts": discounts, "share": min(5 / spec.horizon, 0.01)}
+        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
+
+    def init(self, key: jax.Array, spec: Spec) -> AdaptiveState:
+        """Starts every expert as `Logistic` does, with equal weights."""
+        return self._start(key, spec, _Expert.init)
+
+    def init_weighted(self, key: jax.Array, spec: Spec) -> AdaptiveState:
+        return self._start(key, spec, _Expert.init_weighted)
+
+    def _start(self, key: jax.Array, spec: Spec, init: Any) -> AdaptiveState:
+        discounts = jnp.asarray(
+            self.default_constants(spec).get("discounts", self.discounts), float
+        )
+        experts = jax.vmap(lambda discount: init(self._expert(discount), key, spec))(discounts)
+        return AdaptiveState(spec, experts, jnp.full(len(discounts), 1 / len(discounts), float))
+
+    def update(
+        self,
+        state: AdaptiveState,
+        context: Context,
+        arms: jax.Array,
+        feedback: Feedback,
+        weight: ArrayLike = 1,
+    ) -> AdaptiveState:
+        """Weighs the experts by how well they predict the query's duels, and then teaches them."""
+        duels = break_ranks(state.spec, arms, feedback)
+        features = linear.arm_features(state.spec, context)
+        differences = features[:, duels.first] - features[:, duels.second]
+        margins = matmul(state.experts.fit.estimate.theta, differences)
+        # A weighted duel is still one outcome, and so counts once as a test of the experts.
+        losses = (weight != 0) * jnp.sum(log_loss_terms(margins, *duels.scores)[0], axis=1)
+        weights = state.weights * jnp.exp(jnp.min(losses) - losses)
+        share = self.default_constants(state.spec).get("share", self.share)
+        weights = (1 - share) * weights / jnp.sum(weights) + share / len(weights)
+
+        def learn(expert: LogisticState) -> LogisticState:
+            model = self._expert(expert.evidence.discount)
+            return model.update(expert, context, arms, feedback, weight)
+
+        return AdaptiveState(state.spec, jax.vmap(learn)(state.experts), weights)
+
+    def diagnostics(self, state: AdaptiveState) -> dict[str, jax.Array]:
+        """The `"memory"` of the heaviest expert, in rounds; the horizon if that is shorter."""
+        discount = jnp.asarray(state.experts.evidence.discount)[jnp.argmax(state.weights)]
+        return {"memory": jnp.minimum(1 / (1 - discount), float(state.spec.horizon))}
+
+    def _expert(self, discount: Any) -> _Expert:
+        return _Expert(self.ridge, self.exact, discount)
