@@ -27,10 +27,10 @@ LONG_PROBLEMS = [
 LONG_HORIZON, MOST_LOCKED = 100_000, 0.04
 GROWTHS = {
     "MaxInP": (0.1, 0.15, 0.2, 0.25),
-    "StaD": (0.18, 0.24, 0.3),
+    "StaD": (0.22, 0.28),
     "MaxPairUCB": (0.1, 0.15, 0.2, 0.25),
     "VACDB": (0.1, 0.15, 0.2),
-    "CoLSTIM": (0.0, 0.1, 0.2, 0.3),
+    "CoLSTIM": (0.1, 0.15, 0.2, 0.25),
 }
 
 

@@ -111,6 +111,8 @@ def read(path: Path, policy: Policy | None) -> tuple[Saved, str]:
             header = _header(archive)
             members = _history_members(archive, file)
             spec = Spec(**header["spec"])
+            if header["format_version"] == 1:
+                header["policy"] = version1.migrated_recipe(header["policy"])
             policy = _policy(header["policy"], policy, spec)
             if header["format_version"] == 1:
                 header, members = version1.migrated(header, members, policy, spec)

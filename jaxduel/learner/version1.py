@@ -34,6 +34,18 @@ def migrated(
     return header | {"columns": None, "constants": constants}, members
 
 
+def migrated_recipe(recipe: Any) -> Any:
+    """Release 0.2 stated VACDB's `eta` even where `kappa` took its place."""
+    if isinstance(recipe, list):
+        return list(map(migrated_recipe, recipe))
+    if not (isinstance(recipe, dict) and "options" in recipe):
+        return recipe
+    given = {option: migrated_recipe(value) for option, value in recipe["options"].items()}
+    if given.keys() >= {"eta", "n_layers"} and given.get("kappa") is not None:
+        given["eta"] = None
+    return recipe | {"options": given}
+
+
 def _constants(node: Policy | Model, spec: Spec) -> dict[str, Any]:
     given = {option: getattr(node, field.name) for option, field in options(node).items()}
     problem = {"K": spec.n_arms, "d": spec.dim or spec.n_arms, "T": int(spec.horizon), "spec": spec}

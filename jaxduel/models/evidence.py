@@ -8,6 +8,7 @@ With B a recent inverse root of the sum, every direction is of about the same si
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +17,7 @@ import jax.numpy as jnp
 from jaxduel.core.contract import Spec
 from jaxduel.core.kernels import computed_once, factorise, matmul, sum_over_rows, when
 from jaxduel.core.subsets import Duels, n_duels
-from jaxduel.models.log_loss import log_loss_terms
+from jaxduel.models.log_loss import expand_log_loss, log_loss_terms
 from jaxduel.models.newton import Expansion
 
 _BLOCK = 128  # Rounds are stored in blocks of this many, so that a refit can skip the empty ones.
@@ -80,12 +81,7 @@ class History(NamedTuple):
         self, t: jax.Array, features: jax.Array, theta: jax.Array, basis: jax.Array
     ) -> Expansion:
         """The log-loss of the stored duels at `theta`."""
-
-        def of_block(differences: jax.Array, wins: jax.Array, losses: jax.Array) -> Expansion:
-            loss, slope, curvature = log_loss_terms(matmul(theta, differences), wins, losses)
-            z = matmul(basis.T, differences)
-            return Expansion(jnp.sum(loss), matmul(z, slope), matmul(z * curvature, z.T))
-
+        of_block = partial(expand_log_loss, theta=theta, basis=basis)
         return self._total(t, of_block, Expansion.zero(theta.size))
 
     def design(self, t: jax.Array, features: jax.Array, basis: jax.Array) -> jax.Array:

@@ -17,6 +17,9 @@ from jaxduel.core.kernels import (
     squared_distances,
     squared_norms,
 )
+from jaxduel.models.newton import Expansion, inverse_root, minimise
+
+_MAX_OVERSHOOT = 10  # An online step moves its duel's margin at most this far past 0.
 
 
 class Estimate(NamedTuple):
@@ -96,6 +99,32 @@ def _gap_norms_from(root: jax.Array, features: jax.Array, arm: jax.Array) -> jax
     return squared_norms(whitened - whitened[:, arm, None])
 
 
+def refit_theta(
+    expand: Callable[[jax.Array], Expansion],
+    start: jax.Array,
+    basis: jax.Array,
+    ridge: float,
+    tolerance: float = 0.0,
+) -> tuple[jax.Array, jax.Array]:
+    """The θ of least loss plus ridge, and the inverse root of the Hessian there.
+
+    `expand` gives the loss at a θ, with derivatives along `basis`; `evidence` says why.
+    """
+    slope, gram = matmul(start, basis), matmul(basis.T, basis)
+    penalty = Expansion(ridge / 2 * matmul(start, start), ridge * slope, ridge * gram)
+
+    def penalised(step: jax.Array) -> Expansion:
+        return penalty.moved(step).plus(expand(start + matmul(basis, step)))
+
+    minimum = minimise(penalised, jnp.zeros_like(start), tolerance)
+    return start + matmul(basis, minimum.theta), matmul(basis, minimum.inverse_root)
+
+
+def refit_design_root(design: jax.Array, basis: jax.Array, ridge: float) -> jax.Array:
+    """The inverse root of V, given Σ zzᵀ in `basis`."""
+    return matmul(basis, inverse_root(design + ridge * matmul(basis.T, basis)))
+
+
 def step_online(
     estimate: Estimate,
     features: jax.Array,
@@ -107,10 +136,14 @@ def step_online(
 
     def step(estimate: Estimate, duel: tuple[jax.Array, jax.Array]) -> tuple[Estimate, None]:
         z, score = duel
-        predicted = jax.nn.sigmoid(matmul(estimate.theta, z))
+        margin = matmul(estimate.theta, z)
+        predicted = jax.nn.sigmoid(margin)
         curvature = weight * predicted * (1 - predicted)
         hessian_root, direction, shrink = _rank_one_update(estimate.hessian_root, z, curvature)
-        theta = estimate.theta + weight * (score - predicted) * shrink * direction
+        # After an upset the curvature is nearly 0, so with a weak ridge the step is far too long.
+        longest = (jnp.abs(margin) + _MAX_OVERSHOOT) / jnp.abs(matmul(direction, z))
+        length = jnp.clip(weight * (score - predicted) * shrink, -longest, longest)
+        theta = estimate.theta + length * direction
 
         design_root, direction, shrink = _rank_one_update(estimate.design_root, z, weight)
         widths = estimate.squared_widths

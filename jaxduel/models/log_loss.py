@@ -26,10 +26,18 @@ def log_loss_terms(
 
 
 def expand_log_loss(
-    columns: jax.Array, wins: jax.Array, losses: jax.Array, theta: jax.Array
+    columns: jax.Array,
+    wins: jax.Array,
+    losses: jax.Array,
+    theta: jax.Array,
+    basis: jax.Array | None = None,
 ) -> Expansion:
-    """The summed loss of `[d, n]` examples, each with `[n]` weights of winning and losing."""
+    """The summed loss of `[d, n]` examples, each with `[n]` weights of winning and losing.
+
+    Its derivatives are along the columns of `basis`, if one is given.
+    """
     loss, slope, curvature = log_loss_terms(matmul(theta, columns), wins, losses)
+    columns = columns if basis is None else matmul(basis.T, columns)
     hessian = matmul(columns * curvature, columns.T)
     return Expansion(jnp.sum(loss), matmul(columns, slope), hessian)
 

@@ -10,12 +10,12 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec
-from jaxduel.core.kernels import combine_rows, computed_once, matmul, squared_norms
+from jaxduel.core.kernels import combine_rows, computed_once, squared_norms
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
 from jaxduel.models import linear
 from jaxduel.models.evidence import Folded, History, WinCounts
-from jaxduel.models.newton import Expansion, inverse_root, minimise
+from jaxduel.models.newton import Expansion
 
 _REFITS_PER_DOUBLING = 8
 _REFITS_PER_MEMORY = 16  # A discounted model's memory is 1/(1 − discount) rounds.
@@ -26,6 +26,7 @@ class Fit(NamedTuple):
     """The part of the state that a refit rewrites."""
 
     estimate: linear.Estimate
+    bases: tuple[jax.Array, jax.Array]  # the last refit's roots of H and V; see `evidence`
     folded: Folded | None  # on fresh arms
 
 
@@ -115,7 +116,7 @@ class Logistic(ScoresLinearInFeatures):
             widths, folded = None, Folded.empty(dim)
         root = jnp.eye(dim) / jnp.sqrt(self.ridge)
         estimate = linear.Estimate(jnp.zeros(dim), root, root, widths)
-        return LogisticState(spec, Fit(estimate, folded), evidence)
+        return LogisticState(spec, Fit(estimate, (root, root), folded), evidence)
 
     def update(
         self,
@@ -154,34 +155,27 @@ class Logistic(ScoresLinearInFeatures):
     def _refit(
         self, evidence: History | WinCounts, t: jax.Array, features: jax.Array, fit: Fit
     ) -> Fit:
-        """Works in the bases of the online roots, which each refit corrects; see `evidence`."""
-        start, basis, design_basis, widths = fit.estimate
-        gram = self.ridge * matmul(basis.T, basis)
-        penalty = self.ridge / 2 * matmul(start, start)
-        prior = Expansion(penalty, self.ridge * matmul(start, basis), gram)
-        design = self.ridge * matmul(design_basis.T, design_basis)
-        design += evidence.design(t, features, design_basis)
-        if isinstance(evidence, History) and fit.folded:
-            older = evidence.aged(t, fit.folded)
-            prior, design = (
-                prior.plus(older.expand(start, basis)),
-                design + older.design(design_basis),
-            )
+        (start, _, _, widths), (basis, design_basis) = fit.estimate, fit.bases
+        older = (
+            evidence.aged(t, fit.folded) if isinstance(evidence, History) and fit.folded else None
+        )
 
-        def expand(step: jax.Array) -> Expansion:
-            theta = start + matmul(basis, step)
-            return prior.moved(step).plus(evidence.expand(t, features, theta, basis))
+        def expand(theta: jax.Array) -> Expansion:
+            latest = evidence.expand(t, features, theta, basis)
+            return latest.plus(older.expand(theta, basis)) if older else latest
 
-        minimum = minimise(expand, jnp.zeros_like(start), 0.0 if self.exact else _REFIT_TOLERANCE)
-        theta = start + matmul(basis, minimum.theta)
-        root = matmul(design_basis, inverse_root(design))
+        tolerance = 0.0 if self.exact else _REFIT_TOLERANCE
+        theta, hessian_root = linear.refit_theta(expand, start, basis, self.ridge, tolerance)
+        design = evidence.design(t, features, design_basis)
+        design += older.design(design_basis) if older else 0
+        root = linear.refit_design_root(design, design_basis, self.ridge)
         widths = None if widths is None else linear.stored_gap_norms(root, features)
-        estimate = linear.Estimate(theta, matmul(basis, minimum.inverse_root), root, widths)
-        if not isinstance(evidence, History):
-            return Fit(estimate, None)
+        new = Fit(linear.Estimate(theta, hessian_root, root, widths), (hessian_root, root), None)
+        if not (older and isinstance(evidence, History)):
+            return new
         # At the minimum, the duels' gradient cancels the ridge's.
         fold = partial(evidence.fold, t, older, theta, -self.ridge * theta)
-        return Fit(estimate, jax.lax.cond(evidence.is_full(t), fold, lambda: fit.folded))
+        return new._replace(folded=jax.lax.cond(evidence.is_full(t), fold, lambda: fit.folded))
 
     def _refit_is_due(self, n_rounds: jax.Array) -> jax.Array:
         spacing = jnp.minimum(n_rounds // _REFITS_PER_DOUBLING, self._longest_refit_spacing())

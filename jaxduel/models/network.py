@@ -98,9 +98,9 @@ class FixedArmsLoss(NamedTuple):
 
         return backpropagate(network, self.points, slopes)
 
-    def expand(self, layers: Layers, theta: jax.Array) -> Expansion:
-        """The loss to second order in θ, with the hidden layers held fixed."""
-        return self.counts.expand(self.t, embed(layers, self.points), theta, jnp.eye(theta.size))
+    def expand(self, layers: Layers, theta: jax.Array, basis: jax.Array) -> Expansion:
+        """The loss to second order in θ, along `basis`, with the hidden layers held fixed."""
+        return self.counts.expand(self.t, embed(layers, self.points), theta, basis)
 
 
 class FreshArmsLoss(NamedTuple):
@@ -120,11 +120,11 @@ class FreshArmsLoss(NamedTuple):
 
         return self._total(of_block, jax.tree.map(jnp.zeros_like, network))
 
-    def expand(self, layers: Layers, theta: jax.Array) -> Expansion:
+    def expand(self, layers: Layers, theta: jax.Array, basis: jax.Array) -> Expansion:
 
         def of_block(points: jax.Array, wins: jax.Array, losses: jax.Array) -> Expansion:
             differences = computed_once(_gaps(computed_once(embed(layers, points))))
-            return expand_log_loss(differences, wins, losses, theta)
+            return expand_log_loss(differences, wins, losses, theta, basis)
 
         return self._total(of_block, Expansion.zero(theta.size))
 

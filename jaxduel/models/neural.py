@@ -1,6 +1,7 @@
 """Scores from a neural network, with the uncertainty of its last layer."""
 
 import dataclasses
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,14 +15,14 @@ from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
 from jaxduel.models import linear, network
 from jaxduel.models.evidence import History, WinCounts
-from jaxduel.models.log_loss import expand_ridge
 from jaxduel.models.network import FixedArmsLoss, FreshArmsLoss, Layers, Network, embed
-from jaxduel.models.newton import Expansion, inverse_root, minimise
 
 _MAX_DEPTH = 8
 _LEAST_HIDDEN = 16
 _MIN_ROUNDS_BETWEEN_TRAININGS = 8
 _TRAININGS_PER_DOUBLING = 4
+# Each pass at V's root but the last raises the diagonal by far more than rounding can lower it.
+_PASSES, _INFLATION = 3, 1e-3
 
 
 class Fit(NamedTuple):
@@ -182,16 +183,19 @@ class Neural(linear.LinearModel):
         start = Network(fit.layers, fit.estimate.theta)
         layers, theta = network.descend(gradient, start, self.learning_rate, steps)
 
-        def expand(theta: jax.Array) -> Expansion:
-            return loss.expand(layers, theta).plus(expand_ridge(ridge, theta))
+        def whiten(i: jax.Array, basis: jax.Array) -> jax.Array:
+            # At θ = 0 every duel has a curvature of ¼, so the Hessian there is ¼·Σ zzᵀ.
+            design = 4 * loss.expand(layers, jnp.zeros_like(theta), basis).hessian
+            inflation = jnp.where(i < _PASSES - 1, _INFLATION, 0) * jnp.diag(jnp.diagonal(design))
+            return linear.refit_design_root(design + inflation, basis, ridge)
 
-        minimum = minimise(expand, theta)
-        # At θ = 0 every duel has a curvature of ¼, so the Hessian there is ¼·Σ zzᵀ.
-        design = 4 * loss.expand(layers, jnp.zeros_like(theta)).hessian
-        root = inverse_root(design + ridge * jnp.eye(theta.size))
+        # φ is new, so no old root can serve as a basis. Each pass starts from the one before.
+        root = jax.lax.fori_loop(0, _PASSES, whiten, jnp.eye(theta.size))
+        expand = partial(loss.expand, layers, basis=root)
+        theta, hessian_root = linear.refit_theta(expand, theta, root, ridge)
         embedded = embed(layers, loss.points) if isinstance(loss, FixedArmsLoss) else None
-        widths = None if embedded is None else linear.gap_norms(root, embedded)
-        estimate = linear.Estimate(minimum.theta, minimum.inverse_root, root, widths)
+        widths = None if embedded is None else linear.stored_gap_norms(root, embedded)
+        estimate = linear.Estimate(theta, hessian_root, root, widths)
         return Fit(layers, estimate, embedded)
 
     def _features(self, state: NeuralState, context: Context) -> jax.Array:

@@ -58,7 +58,7 @@ def test_a_class_from_a_script_keeps_its_values_through_cloudpickle():
 
 
 def test_values_are_checked_at_construction_only_and_tracers_pass():
-    assert jax.tree.map(lambda leaf: -leaf, jd.policies.MaxInP()).eta == -2.5
+    assert jax.tree.map(lambda leaf: -leaf, jd.policies.MaxInP(2.5)).eta == -2.5
     etas = jax.vmap(lambda eta: jd.policies.MaxInP(eta).eta)(jnp.array([1.0, 2.0]))
     assert etas.tolist() == [1, 2]
 

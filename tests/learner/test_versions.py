@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import jaxduel as jd
-from jaxduel.config import catalogue
+from jaxduel.config import catalogue, recipe
 from jaxduel.learner import saved, version1
 from jaxduel.models import GaussianProcess, covariance
 from jaxduel.policies.contextual.stages import n_stages
@@ -98,7 +98,7 @@ RELEASE_0_2 = [
     (P.CoLSTIM(eta=2), _COLSTIM),
     (Mine(eta=2), _COLSTIM),
     (P.VACDB(), {"n_layers": (7, 3)}),
-    (P.VACDB(eta=0.5, kappa=0.1), {"n_layers": (7, 3)}),  # a file states eta, though unused
+    (P.VACDB(kappa=0.1), {"n_layers": (7, 3)}),
     (P.SAVAGE(), {"delta": (0.0002, 0.025)}),
     (SAVAGE(), {}),
     (
@@ -162,6 +162,13 @@ def test_a_default_that_has_become_none_takes_the_saved_number(tmp_path, later_r
     assert load(tmp_path / "again.npz", GaussianProcess()).policy.model.lengthscale == 0.5
     with pytest.raises(ValueError, match=r"lengthscale was 0\.5, and is 2"):
         load(path, GaussianProcess(2))
+
+
+def test_vacdb_opens_with_the_eta_that_version_1_stated_beside_kappa():
+    stated = recipe.recipe_of(P.MDB(P.VACDB(kappa=0.1)))
+    stated["options"]["policy"]["options"]["eta"] = 0.5
+    inner = recipe.built(version1.migrated_recipe(stated)).policy
+    assert (inner.eta, inner.kappa) == (None, 0.1)
 
 
 def test_the_rules_that_no_file_states_are_those_of_release_0_2():

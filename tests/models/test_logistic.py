@@ -99,6 +99,7 @@ def test_huge_equal_features_stay_finite_and_learn(fixed_arms):
     _, (scores, widths) = learn(Logistic(2.0), features, arms, ranks, fixed_arms=fixed_arms)
     assert np.isfinite(scores).all() and np.isfinite(widths).all()
     assert np.corrcoef(scores[-1], truth)[0, 1] > 0.99
+    assert np.std(scores[-1] - truth) < 0.25
 
 
 def test_every_pair_is_discounted_in_every_round():

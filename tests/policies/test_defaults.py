@@ -74,6 +74,22 @@ def test_stated_constants_give_exponential_weights_the_same_bits(policy):
     np.testing.assert_array_equal(usual["probabilities"], stated["probabilities"])
 
 
+@pytest.mark.parametrize("cls", [P.MaxInP, P.StaD, P.StaDPlusPlus, P.MaxPairUCB, P.VACDB])
+def test_the_default_eta_grows_with_the_problem_and_a_given_one_does_not(cls):
+    def eta(n_arms, dim, horizon):
+        return cls().default_constants(jd.Spec(n_arms, horizon, dim))["eta"]
+
+    assert eta(7, 3, 10) == eta(7, 3, 1500) < eta(7, 3, 10**4) < eta(7, 3, 10**6)
+    assert eta(7, 3, 10**4) < min(eta(70, 3, 10**4), eta(7, 30, 10**4))
+    assert "eta" not in cls(eta=2.0).default_constants(jd.Spec(7, 10**6, 3))
+
+
+@pytest.mark.parametrize("cls", [P.MaxInP, P.StaD, P.StaDPlusPlus, P.CoLSTIM])
+def test_the_default_warm_up_is_at_most_a_tenth_of_the_horizon(cls):
+    specs = [jd.Spec(7, 100, dim=300), jd.Spec(300, 100), jd.Spec(7, 100, dim=3)]
+    assert [cls().default_constants(spec)["explore_rounds"] for spec in specs] == [10, 10, 3]
+
+
 def test_a_stated_c_gives_the_same_threshold_since_sums_can_equal_it():
     for horizon in range(2, 100):
         stated = P.Anaconda(c=np.float32(1.15 / math.log(horizon)))

@@ -46,7 +46,7 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
         independence: c; d·ln(d·T) by default. The noise is never shared in the c² rounds after τ.
     """
 
-    _default_eta = GrowingEta(3.0, 0.2)
+    _default_eta = GrowingEta(4.8, 0.1)
     _: dataclasses.KW_ONLY
     threshold: float | None = None
     independence: float | None = None

@@ -33,7 +33,7 @@ class MaxInP(rules.RuleWithTheorem, rules.OneModelPolicy):
         model: Where scores and widths come from.
     """
 
-    _default_eta = rules.GrowingEta(3.1, 0.18)
+    _default_eta = rules.GrowingEta(3.0, 0.15)
     _constants = maxinp_constants
 
     def select(

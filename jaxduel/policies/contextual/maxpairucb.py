@@ -30,7 +30,7 @@ class MaxPairUCB(rules.ConfidenceRule, rules.OneModelPolicy):
         model: Where scores and widths come from.
     """
 
-    _default_eta = rules.GrowingEta(4.0, 0.2)
+    _default_eta = rules.GrowingEta(4.8, 0.1)
     explore_rounds: int | None = 0
 
     def select(

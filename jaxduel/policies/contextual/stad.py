@@ -36,7 +36,7 @@ class Visit(NamedTuple):
 class StagewiseRule(rules.RuleWithTheorem):
     """All of the listing but the choice of the query, which is where Sta'D and Sta'D++ differ."""
 
-    _default_eta = rules.GrowingEta(1.3, 0.22)
+    _default_eta = rules.GrowingEta(1.4, 0.22)
     _: dataclasses.KW_ONLY
     shared_model: bool = static(False)
 

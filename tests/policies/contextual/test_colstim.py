@@ -16,7 +16,7 @@ SCORES, NORMS = np.array([0.3, 0.0, 0.2, -0.6]), np.array([0.1, 0.5, 0.3, 0.9])
 @pytest.fixture(scope="module")
 def runs():
     env = jd.envs.Linear(n_arms=K, dim=D, theta_norm=3.0)
-    policy = jd.policies.CoLSTIM(model=EXACT)
+    policy = jd.policies.CoLSTIM(3.0, model=EXACT)
 
     def run(i):
         return jd.rollout(env, policy, jd.run_key(11, i), T, record=["arms", "ranks", "features"])

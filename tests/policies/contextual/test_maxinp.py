@@ -16,7 +16,7 @@ from tests.reference.maxinp import choose_pair
 )
 def test_picks_the_references_pair_on_the_same_history(fixed_arms, exact, share):
     env = jd.envs.Linear(fixed_arms=fixed_arms, theta_norm=2.0)
-    policy = jd.policies.MaxInP(model=jd.models.Logistic(exact=exact))
+    policy = jd.policies.MaxInP(2.5, model=jd.models.Logistic(exact=exact))
     run, _ = recorded(env, policy, 1500)
     same = []
     for t, (pair, features, model) in enumerate(with_reference_model(run)):
@@ -61,7 +61,7 @@ def test_from_theory_is_quiet_on_a_long_run():
 
 def test_beats_uniform_on_real_queries(real_data):
     env = jd.data.read(real_data / "contextual/mq2008_fold1_vali.txt").to_env()
-    policies = [jd.policies.MaxInP(), jd.policies.Uniform()]
+    policies = [jd.policies.MaxInP(2.5), jd.policies.Uniform()]
     means = [regrets(env, policy, horizon=5000, n_seeds=16)[:, -1].mean() for policy in policies]
     np.testing.assert_allclose(means, [2400, 3500], rtol=0.05)
 

@@ -10,8 +10,8 @@ from tests.reference.agreement import assert_agrees
 
 POLICIES = {
     "Uniform": jd.policies.Uniform(),
-    "MaxInP": jd.policies.MaxInP(),
-    "StaD": jd.policies.StaD(),
+    "MaxInP": jd.policies.MaxInP(eta=2.5),
+    "StaD": jd.policies.StaD(eta=1.0),
     "SelfSparring-logistic": jd.policies.SelfSparring(model=jd.models.Logistic()),
     "DuelingTS": jd.policies.DuelingTS(),
     "SelfSparring": jd.policies.SelfSparring(),
@@ -46,7 +46,7 @@ def test_agrees_with_the_reference_regrets(name, play):
 
 def test_larger_subsets_neither_help_nor_hurt_stad_plus_plus():
     env = jd.envs.Linear(theta_norm=5, subset_size=4)
-    ours = regrets(env, jd.policies.StaDPlusPlus(), horizon=1500, n_seeds=16)[:, -1]
+    ours = regrets(env, jd.policies.StaDPlusPlus(eta=1.0), horizon=1500, n_seeds=16)[:, -1]
     assert ours.mean() == pytest.approx(446, rel=0.15)
 
 

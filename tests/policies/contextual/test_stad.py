@@ -35,7 +35,7 @@ def replay(env, policy, ours, horizon):
 @pytest.mark.parametrize("fixed_arms", [False, True])
 def test_stad_makes_the_references_choices(fixed_arms):
     env = jd.envs.Linear(n_arms=12, dim=3, theta_norm=2.0, fixed_arms=fixed_arms)
-    policy = jd.policies.StaD(model=EXACT)
+    policy = jd.policies.StaD(1.0, model=EXACT)
     share, branches = replay(env, policy, reference.StaD(3, 600), 600)
     assert share >= 0.99
     assert branches["explore", 2] and branches["eliminate"] and branches["exploit", 1]
@@ -44,7 +44,7 @@ def test_stad_makes_the_references_choices(fixed_arms):
 @pytest.mark.parametrize("n_ranked", [1, 3])
 def test_stad_plus_plus_makes_the_references_choices(n_ranked):
     env = jd.envs.Linear(n_arms=12, dim=3, theta_norm=2.0, subset_size=4, n_ranked=n_ranked)
-    policy = jd.policies.StaDPlusPlus(model=EXACT)
+    policy = jd.policies.StaDPlusPlus(1.0, model=EXACT)
     share, branches = replay(env, policy, reference.StaDPlusPlus(3, 600, subset_size=4), 600)
     assert share >= 0.99
     assert branches["eliminate"] and branches["exploit", 1] and branches["exploit", 2]
@@ -75,7 +75,7 @@ class Known(jd.Model):
 
 def one_round(cls, scores, places, subset_size=2, t=50, **options):
     """The arms, and which stages learned. At T=100 a stage exploits once widths are within 0.1."""
-    policy = cls(model=Known(np.array(scores), np.array(places)), **options)
+    policy = cls(1.0, model=Known(np.array(scores), np.array(places)), **options)
     spec = jd.Spec(len(scores), horizon=100, subset_size=subset_size)
     return [value.tolist() for value in play(policy, spec, t)]
 

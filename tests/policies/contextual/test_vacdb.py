@@ -9,7 +9,7 @@ from tests.policies.contextual.runs import EXACT, recorded
 from tests.reference import vacdb as reference
 
 K, D, T, L = 6, 2, 900, 3
-POLICY = jd.policies.VACDB(model=EXACT, n_layers=L)
+POLICY = jd.policies.VACDB(eta=0.5, model=EXACT, n_layers=L)
 
 
 def play(theta):
@@ -31,6 +31,20 @@ def test_makes_the_references_choices():
     assert set(branches) == {(1, True), (2, True), (3, True), ("exploit", True), ("exploit", False)}
     assert state.n_duels.tolist() == [len(layer.w) for layer in ours.layers]
     np.testing.assert_allclose(state.variances, [each.variance for each in ours.layers], rtol=1e-3)
+
+
+def test_absorbing_its_own_exploring_duels_gives_the_same_layers():
+    run, state = play([1.0, -0.5])
+
+    def absorb(state, row):
+        t, features, arms, ranks = row
+        return POLICY.absorb(state, jd.Context(t, features), arms, jd.Feedback(ranks)), None
+
+    arms = np.where(run["exploiting"][:, None], 0, run["arms"])
+    rows = (np.arange(T), run["features"], arms, run["ranks"])
+    absorbed, _ = jax.lax.scan(absorb, POLICY.init(jax.random.key(0), state.spec), rows)
+    assert absorbed.n_duels.tolist() == state.n_duels.tolist()
+    np.testing.assert_allclose(absorbed.variances, state.variances, rtol=1e-3)
 
 
 def test_nearly_deterministic_duels_give_a_smaller_radius():
