@@ -1,6 +1,6 @@
 """Chooses the contextual policies' default η: `python -m benchmarks.tune_contextual [POLICY ...]`.
 
-No figure reports these problems or this seed. Sta'D++ takes Sta'D's numbers. It runs for about 15
+No figure reports these problems or this seed. Sta'D++ takes Sta'D's numbers. It runs for about 20
 minutes on one core.
 """
 
@@ -24,7 +24,7 @@ SHORT_FACTORS, LARGEST_RATIO = (1, 1.1, 1.2, 1.3, 1.4, 1.6, 1.8), 1.4
 LONG_PROBLEMS = [
     jd.envs.Linear(*sizes, fixed_arms=True) for sizes in [(9, 3, 0.7), (5, 6, 1.0), (24, 7, 1.5)]
 ]
-LONG_HORIZON, MOST_LOCKED = 100_000, 0.04
+LONG_HORIZON, MOST_LOCKED, FEW_LOCKED = 100_000, 0.06, 0.04
 GROWTHS = {
     "MaxInP": (0.1, 0.15, 0.2, 0.25),
     "StaD": (0.22, 0.28),
@@ -47,22 +47,25 @@ def choose_short(name: str) -> float:
 
 
 def choose_growth(name: str, short: float) -> float:
-    """The least growth at which few runs end locked onto a wrong arm, or else the largest tried."""
-    rows = []
+    """The growth of least regret among those that seldom lock. It stops once few runs lock."""
+    rows, log_regrets = [], {}
     for growth in GROWTHS[name]:
         regrets, locked = [], []
         for env in LONG_PROBLEMS:
-            policy = getattr(jd.policies, name)(
-                GrowingEta(short, growth).on(env.spec(LONG_HORIZON))
-            )
-            regret, is_locked = play({"problem": env}, {name: policy}, LONG_HORIZON, 48, SEED)
-            regrets.append(f"{regret.mean():,.0f}")
+            eta = GrowingEta(short, growth).on(env.spec(LONG_HORIZON))
+            policies = {name: getattr(jd.policies, name)(eta)}
+            regret, is_locked = play({"problem": env}, policies, LONG_HORIZON, 48, SEED)
+            regrets.append(regret.mean())
             locked.append(is_locked.mean())
-        rows.append([str(growth), f"{np.mean(locked):.1%}", "; ".join(regrets)])
+        rows.append(
+            [str(growth), f"{np.mean(locked):.1%}", "; ".join(map("{:,.0f}".format, regrets))]
+        )
         if np.mean(locked) <= MOST_LOCKED:
+            log_regrets[growth] = np.mean(np.log(regrets))
+        if np.mean(locked) <= FEW_LOCKED:
             break
     print_table(f"{name}, T={LONG_HORIZON:,}", ["Growth", "Locked", "Regrets"], rows)
-    return growth
+    return min(log_regrets, key=log_regrets.get, default=growth)
 
 
 if __name__ == "__main__":

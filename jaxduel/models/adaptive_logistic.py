@@ -25,11 +25,16 @@ class AdaptiveState(NamedTuple):
     spec: Spec
     experts: LogisticState  # one for each discount, stacked
     weights: jax.Array  # of the experts; they sum to 1
+    probing: jax.Array  # whether the coming round is a probe
 
     @property
     def fit(self) -> Fit:
-        """That of the heaviest expert, which answers for the model."""
-        return jax.tree.map(lambda stacked: stacked[jnp.argmax(self.weights)], self.experts.fit)
+        """The heaviest expert's θ, with its uncertainty or, in a probe, the most forgetful one's."""
+        heaviest, stacked = jnp.argmax(self.weights), self.experts.fit
+        most_forgetful = jnp.argmin(jnp.asarray(self.experts.evidence.discount))
+        unsure = jnp.where(self.probing, most_forgetful, heaviest)
+        fit = jax.tree.map(lambda each: each[unsure], stacked)
+        return fit._replace(estimate=fit.estimate._replace(theta=stacked.estimate.theta[heaviest]))
 
 
 class _Expert(Logistic):
@@ -71,12 +76,15 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
     _: dataclasses.KW_ONLY
     discounts: Any = None
     share: float | None = None
+    probe_every: int | None = None
 
     def __post_init__(self) -> None:
         checks.check_number("ridge", self.ridge, above=0)
         checks.check_flag("exact", self.exact)
         if self.share is not None:
             checks.check_number("share", self.share, above=0, at_most=1)
+        if self.probe_every is not None:
+            checks.check_integer("probe_every", self.probe_every, at_least=2)
         if self.discounts is not None:
             discounts = checks.float_array("discounts", self.discounts, "[n]")
             if discounts.ndim != 1 or not 1 <= len(discounts) <= _MAX_DISCOUNTS:
@@ -91,7 +99,11 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         n_longer = math.floor(math.log(max(longest / shortest, 1), _MEMORY_RATIO))
         discounts = [1 - 1 / (shortest * _MEMORY_RATIO**i) for i in range(n_longer, -1, -1)]
         discounts = discounts if spec.fixed_arms else [1.0, *discounts]
-        defaults = {"discounts": discounts, "share": min(5 / spec.horizon, 0.01)}
+        defaults = {
+            "discounts": discounts,
+            "share": min(5 / spec.horizon, 0.01),
+            "probe_every": max(2, round(math.sqrt(spec.horizon))),
+        }
         return {name: value for name, value in defaults.items() if getattr(self, name) is None}
 
     def init(self, key: jax.Array, spec: Spec) -> AdaptiveState:
@@ -106,7 +118,8 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
             self.default_constants(spec).get("discounts", self.discounts), float
         )
         experts = jax.vmap(lambda discount: init(self._expert(discount), key, spec))(discounts)
-        return AdaptiveState(spec, experts, jnp.full(len(discounts), 1 / len(discounts), float))
+        weights = jnp.full(len(discounts), 1 / len(discounts), float)
+        return AdaptiveState(spec, experts, weights, jnp.array(False))
 
     def update(
         self,
@@ -131,7 +144,9 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
             model = self._expert(expert.evidence.discount)
             return model.update(expert, context, arms, feedback, weight)
 
-        return AdaptiveState(state.spec, jax.vmap(learn)(state.experts), weights)
+        probe_every = self.default_constants(state.spec).get("probe_every", self.probe_every)
+        probing = jnp.asarray((context.t + 1) % probe_every == 0)
+        return AdaptiveState(state.spec, jax.vmap(learn)(state.experts), weights, probing)
 
     def diagnostics(self, state: AdaptiveState) -> dict[str, jax.Array]:
         """The `"memory"` of the heaviest expert, in rounds; the horizon if that is shorter."""

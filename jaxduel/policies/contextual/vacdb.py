@@ -87,7 +87,7 @@ class VACDB(Policy):
             δ = 1/T, which eliminates nothing at practical horizons.
     """
 
-    _default_eta = GrowingEta(0.9, 0.12)
+    _default_eta = GrowingEta(0.9, 0.15)
     eta: float | None = None
     model: Model = Logistic()
     _: dataclasses.KW_ONLY
