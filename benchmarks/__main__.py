@@ -15,6 +15,12 @@ SUITES = [
     "learner",
     "statistics",
     "which_policy",
+    "features",
+    "shrinkage",
+    "tracking",
+    "contextual_rates",
+    "finite_rates",
+    "nonstationary_rates",
 ]
 
 if __name__ == "__main__":

@@ -30,7 +30,10 @@ _NON_LINEAR = [
     for model in ("gaussianprocess", "neural")
     for rule in ("MaxInP", "CoLSTIM", "SelfSparring")
 ]
-_FORGETTING = [f"{rule}:model.discount=0.998" for rule in ("MaxInP", "CoLSTIM", "MaxPairUCB")]
+_FORGETTING = [
+    *(f"{rule}:model.discount=0.998" for rule in ("MaxInP", "CoLSTIM", "MaxPairUCB")),
+    "MaxInP:model=adaptivelogistic",
+]
 
 
 class Problem(NamedTuple):

@@ -12,7 +12,7 @@ from jaxduel.data.tally import Tally
 RATES = ("shrunk", "empirical", "bradley_terry")
 UNSEEN = ("half", "bradley_terry", "error")
 
-# The imagined duels that a pair may get. `python -m benchmarks.rates` chose the most.
+# The imagined duels that a pair may get. `python -m benchmarks.shrinkage` chose the most.
 IMAGINED_DUELS = (2, 4, 8, 16, 32)
 _CLEARLY_LIKELIER = 2.0  # in log-likelihood: a test at about 5%
 _ENOUGH_DUELS = 100  # for `top` to take an arm at its strength

@@ -29,7 +29,7 @@ class AdaptiveState(NamedTuple):
 
     @property
     def fit(self) -> Fit:
-        """The heaviest expert's θ, with its uncertainty or, in a probe, the most forgetful one's."""
+        """The heaviest expert's, but in a probe with the most forgetful one's uncertainty."""
         heaviest, stacked = jnp.argmax(self.weights), self.experts.fit
         most_forgetful = jnp.argmin(jnp.asarray(self.experts.evidence.discount))
         unsure = jnp.where(self.probing, most_forgetful, heaviest)
@@ -56,6 +56,10 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
     The trace `"memory"` is its 1/(1 − discount), in rounds. The combination is ours, and no regret
     bound is claimed for it.
 
+    A rule that is sure of θ duels only arms that nearly tie, which says little about a change. So
+    now and then a round is a probe, in which widths and the spread of samples are those of the
+    most forgetful expert.
+
     Unless `exact`, the experts refit at least every 16 rounds, and on fresh arms they fold every
     128 rounds into a quadratic.
 
@@ -65,10 +69,11 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         discounts: The experts' discounts; the first answers until another predicts better. By
             default their memories start at 10·d rounds (at least 50), and grow by factors of 4.5.
             On fresh arms they go up to T/3, and one more expert never forgets. On fixed arms a
-            rule that is sure of its arm stops duelling, and would never see a change. So there
-            every expert forgets, with a memory of at most 1.5·√(T·the shortest).
-        share: The part of the weight that is spread evenly in each round; by default 5/T, and at
+            sure rule stops duelling altogether, and probes are too few to show a small change. So
+            there every expert forgets, with a memory of at most 1.5·√(T·the shortest).
+        share: The part of the weight that is spread evenly in each round; by default 10/T, and at
             most 0.01.
+        probe_every: The rounds from one probe to the next; 4·√T by default.
     """
 
     ridge: float = 1.0
@@ -101,8 +106,8 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         discounts = discounts if spec.fixed_arms else [1.0, *discounts]
         defaults = {
             "discounts": discounts,
-            "share": min(5 / spec.horizon, 0.01),
-            "probe_every": max(2, round(math.sqrt(spec.horizon))),
+            "share": min(10 / spec.horizon, 0.01),
+            "probe_every": round(4 * math.sqrt(spec.horizon)),
         }
         return {name: value for name, value in defaults.items() if getattr(self, name) is None}
 

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 import jaxduel as jd
-from benchmarks.rates import coverage
+from benchmarks.shrinkage import coverage
 
 # Numbers of voters and each arm's rank. 9 is unranked.
 VOTES = [

@@ -31,16 +31,17 @@ class CoLSTIM(ConfidenceRule, OneModelPolicy):
     The paper's text was not at hand, so this follows two other implementations:
 
     - `CoLSTIM` in ucb.py of github.com/uclaml/VACDB, by Di et al. That has τ = 0, η = 2·√(d·ln T)
-      and C = η/2, and it *shares* the noise with probability p. Our default η was tuned in the
-      way that `MaxPairUCB` describes.
+      and C = η/2, and it *shares* the noise with probability p.
     - `colstim_select_pair` in the code of RCDP-UCB (Oh, "Robust Linear Dueling Bandits with
       Post-serving Context under Unknown Delays and Adversarial Corruptions", arXiv:2605.01752).
       τ, the meaning of p and the listing's line numbers come from there. Unlike Di et al. and
       this class, it never lets the second arm be the first.
 
     Attributes:
-        eta: η, the paper's c₁: the width of the second arm's confidence bound.
-        explore_rounds: τ, the number of uniformly random duels that come first; d by default.
+        eta: η, the paper's c₁: the width of the second arm's confidence bound. Its default is that
+            of `MaxPairUCB`.
+        explore_rounds: τ, the number of uniformly random duels that come first; by default d,
+            or T/10 if that is less.
         model: Where scores and widths come from.
         threshold: C, the paper's C_thresh; η by default.
         independence: c; d·ln(d·T) by default. The noise is never shared in the c² rounds after τ.

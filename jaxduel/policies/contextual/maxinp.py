@@ -18,7 +18,7 @@ class MaxInP(rules.RuleWithTheorem, rules.OneModelPolicy):
     (NeurIPS 2021), which assumes linear scores and the logistic link. With scores g and widths w
     from the model, the promising arms are C = {i : gᵢ − gⱼ + η·wᵢⱼ ≥ 0 for all j}, and it plays
     the pair in C with the largest wᵢⱼ. A lone promising arm duels itself and teaches nothing, so
-    on fixed arms a small η can lock onto a wrong arm.
+    on fixed arms η must grow with T, as the default does, or some runs lock onto a wrong arm.
 
     Departures from the listing:
 
@@ -28,8 +28,10 @@ class MaxInP(rules.RuleWithTheorem, rules.OneModelPolicy):
     - The default η and t0 are far below those of Theorem 3, which `from_theory` gives.
 
     Attributes:
-        eta: η, the width of the confidence bounds.
-        explore_rounds: t0, the number of uniformly random duels that come first; d by default.
+        eta: η, the width of the confidence bounds. By default it is 3 up to T=1,500, and beyond
+            that 3 + 0.15·√ln(K·d)·ln(T/1500).
+        explore_rounds: t0, the number of uniformly random duels that come first; by default d,
+            or T/10 if that is less.
         model: Where scores and widths come from.
     """
 

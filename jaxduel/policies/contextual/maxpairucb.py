@@ -13,20 +13,20 @@ class MaxPairUCB(rules.ConfidenceRule, rules.OneModelPolicy):
     Stochastic Contextual Dueling Bandits" (ICLR 2024), for linear scores and the logistic link. It
     follows the authors' code (github.com/uclaml/VACDB); the paper's text was not at hand. With
     scores g and widths w from the model, it plays the pair with the largest gᵢ + gⱼ + η·wᵢⱼ, which
-    may be one arm twice. Such a duel teaches nothing, so on fixed arms a run can lock onto a wrong
-    arm. A larger η makes that rarer.
+    may be one arm twice. Such a duel teaches nothing, so on fixed arms η must grow with T, as the
+    default does, or some runs lock onto a wrong arm.
 
     Departures from that code:
 
-    - It takes η = 2·√(d·ln T), which is 17 at d=10 and T=1,500, and a ridge of 0.001. Our default
-      η had the least regret on `seed=1`, summed over `Linear` with fresh and fixed arms and norms
-      1 and 5, at K=50, d=10 and T=1,500.
+    - It takes η = 2·√(d·ln T), which is 17 at d=10 and T=1,500, and a ridge of 0.001.
     - It plays the first of tied pairs. Here ties break at random, and the better-scored arm of the
       pair comes first.
 
     Attributes:
-        eta: η, the authors' β: the weight of the width.
-        explore_rounds: The number of uniformly random duels that come first; None means d.
+        eta: η, the authors' β: the weight of the width. By default it is 4.8 up to T=1,500, and
+            beyond that 4.8 + 0.1·√ln(K·d)·ln(T/1500).
+        explore_rounds: The number of uniformly random duels that come first; None means d, or
+            T/10 if that is less.
         model: Where scores and widths come from.
     """
 

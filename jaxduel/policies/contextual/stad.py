@@ -143,7 +143,8 @@ class StaD(StagewiseRule):
     - Else if every p ≤ 2⁻ˢ, arms more than 2⁻ˢ below the best go, and stage s + 1 takes over.
     - Otherwise the widest pair duels, and only stage s learns from it.
 
-    On fixed arms a small η can lock onto a wrong arm. Departures from the listing:
+    On fixed arms η must grow with T, as the default does, or some runs lock onto a wrong arm.
+    Departures from the listing:
 
     - There are ⌈½·log₂ T⌉ stages in place of ⌊log T⌋, since no round can pass that one.
     - Where line 19 allows any pair with p > 2⁻ˢ, it takes the widest.
@@ -151,8 +152,10 @@ class StaD(StagewiseRule):
     - The default η and t0 are far below those of Theorem 5, which `from_theory` gives.
 
     Attributes:
-        eta: η, the width of the confidence bounds.
-        explore_rounds: t0, the number of uniformly random duels that come first; d by default.
+        eta: η, the width of the confidence bounds. By default it is 1.4 up to T=1,500, and beyond
+            that 1.4 + 0.22·√ln(K·d)·ln(T/1500).
+        explore_rounds: t0, the number of uniformly random duels that come first; by default d,
+            or T/10 if that is less.
         model: Where each stage's scores and widths come from.
         shared_model: Give all stages one model, which learns from every duel. This lowers regret,
             but it is not the paper's algorithm, and the theorem does not cover it.

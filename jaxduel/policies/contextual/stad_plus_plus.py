@@ -32,8 +32,9 @@ class StaDPlusPlus(StagewiseRule):
       ranked arm beats all below it.
 
     Attributes:
-        eta: η, the width of the confidence bounds.
-        explore_rounds: t0, the number of uniformly random duels that come first; d by default.
+        eta: η, the width of the confidence bounds, with the default of `StaD`.
+        explore_rounds: t0, the number of uniformly random duels that come first; by default d,
+            or T/10 if that is less.
         model: Where each stage's scores and widths come from.
         shared_model: Give all stages one model, as in `StaD`.
         exact_size: Always play q different arms, as Section 5.2 allows. Free slots go to survivors

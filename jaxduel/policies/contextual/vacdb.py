@@ -62,10 +62,8 @@ class VACDB(Policy):
     The radius is β = 2^−ℓ·(η·√Var + 2), where Var is the layer's ∑ w²·(outcome − prediction)².
     Ties break at random. Layer ℓ needs several times d·4^ℓ duels, so the policy is slow to start.
 
-    On fixed arms a finished layer never learns again, so an arm that it drops is gone for good. The
-    default η often drops the best: at K=12, d=4 and ‖θ‖=1, the first two layers did in 10 of 40
-    runs, against 1 of 40 at η=2. Still, it had the least regret on `seed=1` at that size and
-    T=16,000, summed over `Linear` with fresh and fixed arms and norms 1 and 5.
+    On fixed arms a finished layer never learns again, so an arm that it drops is gone for good. So
+    η must grow with T, as the default does.
 
     Departures from the authors' code:
 
@@ -80,7 +78,8 @@ class VACDB(Policy):
     - It explores by a random pair wider than 2^−ℓ, and its likelihood has 2κ times the ridge of Σ.
 
     Attributes:
-        eta: η, the width of the confidence bounds.
+        eta: η, the width of the confidence bounds. By default it is 0.9 up to T=1,500, and beyond
+            that 0.9 + 0.15·√ln(K·d)·ln(T/1500).
         model: Where each layer's scores and widths come from. It needs `init_weighted`.
         n_layers: L; ⌈½·log₂ T⌉ by default, since no deeper layer could finish.
         kappa: κ, the link's least slope. Given this in place of η, β is the theory's radius at
