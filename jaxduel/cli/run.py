@@ -158,7 +158,7 @@ def _suitable(envs: Collection[jd.Environment], horizon: int, *, by_winner: bool
 
 
 def _for_spec(spec: jd.Spec) -> list[str]:
-    suits = {"maxinp": spec.dim is not None, "rucb": spec.fixed_arms}
+    suits = {"maxinp": spec.dim is not None, "stad": spec.dim is not None, "rucb": spec.fixed_arms}
     return [name for name in suits if suits[name] and spec.subset_size == 2]
 
 

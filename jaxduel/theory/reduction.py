@@ -39,7 +39,8 @@ def gumbel_reduction(env: Environment, policy: Policy, key: jax.Array, horizon: 
 
     Args:
         env: Gives the contexts and the scores, through a "scores" diagnostic as `Linear` has.
-            Its own feedback is not used.
+            Its regret must be the best score less the mean of those played, and its own feedback
+            is not used.
         policy: Any policy for duels.
         key: Any JAX key. The instance and contexts are those of `rollout` with this key.
         horizon: T, the number of duels; static under `jit`.
@@ -73,7 +74,7 @@ class _DuelsByReward(Environment):
         return self.env.observe(key, state, t)
 
     def respond(self, key: jax.Array, state: Any, arms: jax.Array) -> Feedback:
-        first, second = self.rewards(key, state, arms)
+        first, second = random.gumbel(key, (2,)) - self.gaps(state, arms)
         first_wins = first >= second
         ranks = jnp.stack([~first_wins, first_wins]) & (arms[0] != arms[1])
         return Feedback(ranks.astype(jnp.int32))
@@ -81,11 +82,12 @@ class _DuelsByReward(Environment):
     def regret(self, state: Any, arms: jax.Array) -> jax.Array:
         return self.env.regret(state, arms)
 
-    def scores(self, state: Any) -> jax.Array:
-        return self.env.diagnostics(state)["scores"]
+    def gaps(self, state: Any, arms: jax.Array) -> jax.Array:
+        """From the best score. The environment's regret keeps them where an offset would not."""
+        return jax.vmap(lambda arm: self.env.regret(state, jnp.stack([arm, arm])))(arms)
 
     def rewards(self, key: jax.Array, state: Any, arms: jax.Array) -> jax.Array:
-        return self.scores(state)[arms] + random.gumbel(key, (2,))
+        return self.env.diagnostics(state)["scores"][arms] + random.gumbel(key, (2,))
 
 
 @jax.jit
@@ -94,9 +96,8 @@ def _reduce(env: _DuelsByReward, policy: Policy, spec: Spec, key: jax.Array) -> 
         run, played = play_round(env, policy, spec, run, t)
         state, arms = played.observed_state, played.arms
         rewards = env.rewards(round_keys(run.keys, t)[FEEDBACK], state, arms)
-        scores = env.scores(state)
         duel_regret = jnp.where(run.arms_valid, played.regret, jnp.nan)
-        pull_regrets = jnp.where(run.arms_valid, jnp.max(scores) - scores[arms], jnp.nan)
+        pull_regrets = jnp.where(run.arms_valid, env.gaps(state, arms), jnp.nan)
         return run, (duel_regret, pull_regrets, arms, rewards)
 
     rounds = jnp.arange(spec.horizon, dtype=jnp.int32)

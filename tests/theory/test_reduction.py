@@ -95,3 +95,9 @@ def test_environments_that_do_not_suit():
     ]:
         with pytest.raises(ValueError, match=message):
             jd.theory.gumbel_reduction(env, jd.policies.Uniform(), jd.run_key(0, 0), 10)
+
+
+def test_an_offset_does_not_swamp_the_gaps():
+    env = jd.envs.PlackettLuce([1e8, 1e8 + 0.1])
+    result = jd.theory.gumbel_reduction(env, jd.policies.Uniform(), jax.random.key(0), 100)
+    np.testing.assert_allclose(result[1][-1], 0.1 * np.sum(result.arms == 0), rtol=1e-4)
