@@ -23,16 +23,15 @@ _MEMORY_RATIO = 4.5  # between neighbouring default memories
 
 class AdaptiveState(NamedTuple):
     spec: Spec
-    experts: LogisticState  # one for each discount, stacked
+    experts: LogisticState  # one for each discount, stacked from the longest memory down
     weights: jax.Array  # of the experts; they sum to 1
     probing: jax.Array  # whether the coming round is a probe
 
     @property
     def fit(self) -> Fit:
-        """The heaviest expert's, but in a probe with the most forgetful one's uncertainty."""
+        """The heaviest expert's θ, with the uncertainty of another."""
         heaviest, stacked = jnp.argmax(self.weights), self.experts.fit
-        most_forgetful = jnp.argmin(jnp.asarray(self.experts.evidence.discount))
-        unsure = jnp.where(self.probing, most_forgetful, heaviest)
+        unsure = jnp.where(self.probing, len(self.weights) - 1, jnp.maximum(heaviest - 1, 0))
         fit = jax.tree.map(lambda each: each[unsure], stacked)
         return fit._replace(estimate=fit.estimate._replace(theta=stacked.estimate.theta[heaviest]))
 
@@ -52,13 +51,15 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
     It keeps one discounted model, an expert, for each of several memories. Every expert predicts
     each duel before it learns it, and its weight is multiplied by the chance that it gave the
     outcome. A `share` of all weight is then spread evenly, as in Herbster and Warmuth's Fixed
-    Share, so that an expert can come back. Scores, widths and samples are the heaviest expert's.
-    The trace `"memory"` is its 1/(1 − discount), in rounds. The combination is ours, and no regret
-    bound is claimed for it.
+    Share, so that an expert can come back. Scores are the heaviest expert's, and the trace
+    `"memory"` is its 1/(1 − discount), in rounds.
 
-    A rule that is sure of θ duels only arms that nearly tie, which says little about a change. So
-    now and then a round is a probe, in which widths and the spread of samples are those of the
-    most forgetful expert.
+    Widths, and the spread of samples, are those of the expert with the next longer memory, if there
+    is one: a short memory's own make a rule explore far more than pays. But a rule that is sure of
+    θ duels only arms that nearly tie, which says little about a change. So now and then a round is
+    a probe, in which they are those of the shortest memory.
+
+    The combination is ours, and no regret bound is claimed for it.
 
     Unless `exact`, the experts refit at least every 16 rounds, and on fresh arms they fold every
     128 rounds into a quadratic.
@@ -66,11 +67,11 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
     Attributes:
         ridge: As in `Logistic`.
         exact: As in `Logistic`.
-        discounts: The experts' discounts; the first answers until another predicts better. By
-            default their memories start at 10·d rounds (at least 50), and grow by factors of 4.5.
-            On fresh arms they go up to T/3, and one more expert never forgets. On fixed arms a
-            sure rule stops duelling altogether, and probes are too few to show a small change. So
-            there every expert forgets, with a memory of at most 1.5·√(T·the shortest).
+        discounts: The experts' discounts. By default their memories start at 10·d rounds (at least
+            50), and grow by factors of 4.5. On fresh arms they go up to T/3, and one more expert
+            never forgets. On fixed arms a sure rule stops duelling altogether, and probes are too
+            few to show a small change. So there every expert forgets, with a memory of at most
+            1.5·√(T·the shortest).
         share: The part of the weight that is spread evenly in each round; by default 10/T, and at
             most 0.01.
         probe_every: The rounds from one probe to the next; 4·√T by default.
@@ -122,6 +123,7 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         discounts = jnp.asarray(
             self.default_constants(spec).get("discounts", self.discounts), float
         )
+        discounts = jnp.sort(discounts, descending=True)
         experts = jax.vmap(lambda discount: init(self._expert(discount), key, spec))(discounts)
         weights = jnp.full(len(discounts), 1 / len(discounts), float)
         return AdaptiveState(spec, experts, weights, jnp.array(False))
