@@ -1,5 +1,6 @@
 """What reading a long log costs, beside pandas on the same file."""
 
+import importlib.util
 import statistics
 import tempfile
 import time
@@ -16,7 +17,15 @@ from benchmarks.harness import in_fresh_process, print_table
 
 _ROWS = 10**6
 _ARMS = 200
+_DAY_FIRST = "%d/%m/%Y %H:%M:%S"
 _REPEATS = 3
+# How a user of pandas, who knows the format, gets each log's dates.
+_WITH_DATES: dict[str, Callable[[Any], Any]] = {
+    "unix-times.csv": lambda read: pd.to_datetime(read()["tstamp"], unit="s"),
+    "iso-times.csv": lambda read: read(parse_dates=["timestamp"]),
+    "day-first-times.csv": lambda read: read(parse_dates=["timestamp"], date_format=_DAY_FIRST),
+    "dated-scores.csv": lambda read: read(parse_dates=["date"]),
+}
 
 
 def _logs() -> dict[str, pd.DataFrame]:
@@ -33,7 +42,7 @@ def _logs() -> dict[str, pd.DataFrame]:
         "winners-by-name.csv": votes.assign(winner=np.where(winner == "model_a", first, second)),
         "unix-times.csv": votes.assign(tstamp=unix),
         "iso-times.csv": votes.assign(timestamp=times),
-        "day-first-times.csv": votes.assign(timestamp=times.strftime("%d/%m/%Y %H:%M:%S")),
+        "day-first-times.csv": votes.assign(timestamp=times.strftime(_DAY_FIRST)),
         "dated-scores.csv": pd.DataFrame(matches).assign(home_score=goals[0], away_score=goals[1]),
         "weights-and-ids.csv": votes.assign(id=np.arange(_ROWS), weight=rng.random(_ROWS).round(6)),
         "votes.csv.gz": votes,
@@ -56,22 +65,35 @@ def _cpu_seconds(function: Callable[[], Any]) -> float:
     return time.process_time() - began
 
 
+def _ratios(read: Callable[[], Any], others: list[Callable[[], Any]]) -> list[float]:
+    """The time of `read`, and that over each other's."""
+    # They take turns, so that a slow spell of the machine spares none.
+    times = [[_cpu_seconds(call) for call in (read, *others)] for _ in range(_REPEATS)]
+    ours, *theirs = map(statistics.median, zip(*times, strict=True))
+    return [ours, *(ours / each for each in theirs)]
+
+
 def _measure() -> list[list[str]]:
+    """pandas holds text in Arrow if pyarrow is installed, and then reads it much faster."""
+    storages = ["python", *["pyarrow"] * bool(importlib.util.find_spec("pyarrow"))]
     rows = []
     with tempfile.TemporaryDirectory(dir=".") as folder:
         for name, log in _logs().items():
             long, short = Path(folder, name), Path(folder, f"short-{name}")
             _save(log[: _ROWS // 10], short)
-            calls = partial(jd.data.read, long), _save(log, long), partial(jd.data.read, short)
             assert len(jd.data.read(short).score) == _ROWS // 10
-            # They take turns, so that a slow spell of the machine spares none.
-            times = [[_cpu_seconds(call) for call in calls] for _ in range(_REPEATS)]
-            ours, pandas, tenth = map(statistics.median, zip(*times, strict=True))
-            rows.append([name, f"{ours:.2f} s", f"{ours / pandas:.1f}×", f"{ours / tenth:.1f}×"])
+            others = [partial(jd.data.read, short), plain := _save(log, long)]
+            others += [partial(_WITH_DATES[name], plain)] if name in _WITH_DATES else []
+            for storage in storages:
+                with pd.option_context("mode.string_storage", storage):
+                    seconds, *ratios = _ratios(partial(jd.data.read, long), others)
+                cells = [f"{ratio:.1f}×" for ratio in ratios] + [""] * (3 - len(ratios))
+                rows.append([name, storage, f"{seconds:.2f} s", *cells])
     return rows
 
 
 def run() -> None:
-    header = ["Log", "jd.data.read", "Over pandas' reader", "Over a tenth of the rows"]
+    header = ["Log", "Text held by", "jd.data.read", "Over a tenth of the rows"]
+    header += ["Over pandas' reader", "Over that with dates parsed"]
     title = f"Reading {_ROWS:,} comparisons of {_ARMS} arms, in CPU time"
     print_table(title, header, in_fresh_process(_measure))

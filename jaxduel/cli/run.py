@@ -16,7 +16,9 @@ from jaxduel.config.data_files import from_files, takes_phases
 from jaxduel.config.labels import labelled, numbered
 from jaxduel.config.specs import parse_spec
 from jaxduel.core import checks
+from jaxduel.core.messages import OptionWarning
 from jaxduel.data.conversion import Origin
+from jaxduel.data.inspection import MAX_ARMS_SEARCHED, other_rules
 from jaxduel.simulation import described
 from jaxduel.store.manifest import Manifest
 from jaxduel.store.ownership import experiment_of
@@ -87,6 +89,8 @@ def environments(
         )
     with keywords_as_flags():
         files = [(path, jd.data.read(path, **(reading or {}))) for path in paths]
+        for path, data in files:
+            warn_of_other_rules(path, data, reading or {}, making)
     chosen: list[tuple[str, jd.Environment]] = []
     files_used = False
     for text in specs or ([] if files else [DEFAULT_ENV]):
@@ -141,6 +145,17 @@ def warn_of_short_horizon(envs: Mapping[str, jd.Environment], horizon: int) -> N
                 "raise --horizon, or keep fewer arms with --top",
                 stacklevel=2,
             )
+
+
+def warn_of_other_rules(
+    path: Path, data: Any, reading: Mapping[str, Any], making: Mapping[str, Any]
+) -> None:
+    """Nothing in ballots says what they mean by the arms that they omit, yet it may decide."""
+    if data.kind == "ballots" and "unranked" not in reading and data.n_arms <= MAX_ARMS_SEARCHED:
+        facts = data.inspect(**{name: making.get(name) for name in ("rates", "unseen", "ridge")})
+        for rule, outcome in other_rules(facts):
+            if rule.name == "unranked":
+                warnings.warn(OptionWarning(f"in {path}, ", rule, f" {outcome}"), stacklevel=2)
 
 
 def _has_origin(env: jd.Environment) -> bool:

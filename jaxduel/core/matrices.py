@@ -4,7 +4,6 @@
 """
 
 import abc
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxduel.core import checks
+from jaxduel.core.messages import spelling
 
 # How far P + Pᵀ can stray from 1 through float32 arithmetic, or rounding to six decimals.
 ROUNDING = 2e-6
@@ -171,11 +171,6 @@ def _paired(
     else:
         cause = f"{owner} or {other} names an arm twice"
     raise ValueError(f"{cause}; name the same arms in both, or give arrays, which go by position")
-
-
-def spelling(name: str) -> str:
-    """The same for names that differ only in letter case, spacing or how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _shape(values: Any, name: str) -> tuple[int, ...]:

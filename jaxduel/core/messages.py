@@ -54,6 +54,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: _escape(found[0]), text)
 
 
+def spelling(name: str) -> str:
+    """The same for names that differ only in letter case, spacing or how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def text_width(text: str) -> int:
     """The columns that it takes: two for a Chinese character or an emoji, none for an accent."""
     shown = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))

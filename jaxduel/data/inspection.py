@@ -221,11 +221,12 @@ def report(facts: Facts, n_strengths: int | None = None) -> str:
     halves = _RULES["half"] if facts["unseen_pairs"] else ""
     is_filled = facts["rates"] == "empirical" and facts["unseen_pairs"]
     rule = _RULES[facts["unseen"]] if is_filled else _RATES[facts["rates"]]
+    n_shown = n_strengths or _MOST_STRENGTHS
     sections = {
         heading: _size(facts),
         f"Winners{rule}": _winners(facts),
         f"Transitivity of the observed rates{halves}": _transitivity(facts),
-        _strengths_heading(facts): _strengths(facts, n_strengths or _MOST_STRENGTHS),
+        _strengths_heading(facts, n_shown): _strengths(facts, n_shown),
     }
     return "\n\n".join(f"{title}\n{_aligned(rows)}" for title, rows in sections.items())
 
@@ -284,13 +285,19 @@ def _winners(facts: Facts) -> Rows:
         for names, found in [each for each in groups if len(each[0]) > 1][:_MOST_LISTED]:
             yield "In the group", f"{{{some_names(names, quoted)}}}"
             yield from ((f"  {name}", text) for name, text in _winners_among(names, found, quoted))
+    for rule, outcome in other_rules(facts):
+        yield "Another rule", f'{rule.name}="{rule.value}" {outcome}'
+
+
+def other_rules(facts: Facts) -> Iterator[tuple[Option, str]]:
+    """Each option of `read` that would give another winner, and the rest of that sentence."""
+    quoted = quoted_names(facts["names"], NAME_WIDTH)
     for other in facts["other_winners"] or ():
         changes = (
             f"{some_names(other[f'{concept.lower()}_winners'], quoted)} by {concept}"
             for concept in _changed_concepts(facts, other)
         )
-        rule = f'{other["option"]}="{other["value"]}"'
-        yield "Another rule", f"{rule} gives another winner: {'; '.join(changes)}"
+        yield Option(other["option"], other["value"]), f"gives another winner: {'; '.join(changes)}"
 
 
 def _winners_among(names: list[str], facts: Facts, quoted: Mapping[str, str]) -> Rows:
@@ -311,9 +318,11 @@ def _transitivity(facts: Facts) -> Rows:
     yield "Triangle inequality", verdicts[facts["sti"]]
 
 
-def _strengths_heading(facts: Facts) -> str:
+def _strengths_heading(facts: Facts, n_shown: int) -> str:
     caveats = {"matrix": "", "ballots": ", with 95% intervals that allow for the voter"}
     heading = "Bradley-Terry log-strengths" + caveats.get(facts["kind"], ", with 95% intervals")
+    if facts["ranking"][:n_shown] != [row["name"] for row in facts["bradley_terry"][:n_shown]]:
+        heading += "\nThey are in the order that `top` keeps, which marks down arms with few duels."
     if not facts["ridge"]:
         return heading
     heading += f"\nThe ridge is {facts['ridge']:g}."
@@ -326,8 +335,8 @@ def _strengths_heading(facts: Facts) -> str:
 
 def _strengths(facts: Facts, n_shown: int) -> Rows:
     labels = readable(facts["names"], NAME_WIDTH)
-    shown = set(facts["ranking"][:n_shown])
-    for row in (row for row in facts["bradley_terry"] if row["name"] in shown):
+    rows = {row["name"]: row for row in facts["bradley_terry"]}
+    for row in (rows[name] for name in facts["ranking"][:n_shown]):
         interval = "" if row["ci_low"] is None else "  {ci_low:7.3f} to {ci_high:6.3f}"
         yield labels[row["name"]], ("{log_strength:6.3f}" + interval).format_map(row)
     if facts["n_arms"] > n_shown:

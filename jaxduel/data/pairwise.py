@@ -153,7 +153,7 @@ class PairwiseData(abc.ABC):
 
         Raises:
             ValueError: The data has no such winner, or lacks the dates or the fit that are needed,
-                or shrunk rates would compare groups of arms that never meet.
+                or a fit would compare groups of arms that never meet.
         """
         sizes = {"subset_size": subset_size, "n_ranked": n_ranked}
         sizes = {name: size for name, size in sizes.items() if size is not None}
@@ -165,10 +165,10 @@ class PairwiseData(abc.ABC):
             rates = "bradley_terry"
         rule = Rates(self._tally, rates, unseen, ridge)
         kept = chosen_arms(rule, top, arms, group)
+        if rule.unseen != "half":
+            conversion.check_one_group(rule, kept, are_named=arms is not None)
         if sizes:
             return conversion.subset_env(rule, kept, **sizes)
-        if rule.kind == "shrunk":
-            conversion.check_one_group(rule, kept, are_named=arms is not None)
         judging = {
             "winner": "condorcet" if winner is None else winner,
             "regret": "average" if regret is None else regret,

@@ -168,7 +168,7 @@ def test_a_sweep_file_takes_the_options_as_keys():
         ("run --data log.csv --ties drop", "choose one by any of its arms, as in --group Bob"),
         ("inspect letor.txt --rates empirical", "no fixed arms, which --rates needs"),
         ("run --data log.csv --arms Ann top=2", "named 'top=2'. Did you mean 'top=1'?"),
-        ("run --data log.csv --rates bradley_terry --ties drop", "{'top=1'}; use --ridge 1"),
+        ("run --data log.csv --rates bradley_terry --ridge 1 --ties drop", "as in --group Bob"),
         ("run --data log.csv --period fortnight", "Choose from: day, week"),
         ("run --data log.csv --env switching", "--period makes phases"),
         ("run --data log.csv --subset-size 5 --ridge 1", "--subset-size 5 is more than"),
@@ -177,7 +177,7 @@ def test_a_sweep_file_takes_the_options_as_keys():
         ("run --top 3", "--top applies to --data FILE"),
         ("inspect odd.csv --columns first", "write ROLE=NAME"),
         (f"inspect odd.csv {COLUMNS}", "--outcomes 1.5=first"),
-        ("inspect odd.csv", "if it is a log, --columns names its columns"),
+        ("inspect odd.csv", "its columns ('p', 'q', 'r') must give two arms and one outcome"),
         ("inspect odd.csv --format log", "as in --columns 'first=…,second=…,winner=…'. In"),
         (f"inspect odd.csv {COLUMNS} --outcomes 1.5=first", "as in --outcomes=-1=first, or"),
         ("inspect log.csv --unranked lats", "Did you mean 'last'"),
@@ -189,6 +189,15 @@ def test_a_mistake_is_one_line_that_names_the_flag(capsys, command, message):
     assert main(command.split()) == 2
     out, err = capsys.readouterr()
     assert out == "" and err.count("\n") == 1 and message in err
+
+
+def test_run_says_when_the_rule_for_ballots_decides_the_winner(recwarn):
+    names = "".join(f"# ALTERNATIVE NAME {i}: {name}\n" for i, name in enumerate("abc", 1))
+    Path("v.soi").write_text(f"{names}3: 1,2,3\n7: 2,3\n")
+    with pytest.warns(UserWarning, match="v.soi, --unranked ignore gives another winner: 'a' by"):
+        run.environments([], [Path("v.soi")])
+    run.environments([], [Path("v.soi")], {"unranked": "last"})
+    assert not recwarn
 
 
 def test_a_warning_names_the_flag_too(capsys):

@@ -79,6 +79,8 @@ def test_a_few_duels_are_not_taken_as_certain():
     assert "d" in data.to_env(top=3, winner="borda", **OBSERVED).origin.names
     assert data.inspect()["ranking"] == list("abcd")
     assert "\n  d " in report(data.inspect()) and "\n  d " not in report(data.inspect(), 3)
+    assert str(data.inspect()).splitlines()[-1].startswith("  d ")
+    assert "marks down arms with few duels" in str(data.inspect())
     earned = log_of([*field, ("d", "a", 1, 20), ("d", "a", 0, 2)])
     assert earned.to_env(top=2).origin.names == ("a", "d")
 
@@ -91,7 +93,8 @@ def test_no_winner_is_named_across_groups_that_never_meet():
         assert [each["condorcet_winner"] for each in found["group_winners"]] == ["a", "d"]
     assert "none, since the groups never meet" in str(SPLIT.inspect())
     assert SPLIT.inspect(**OBSERVED)["borda_winner"] == "d"
-    for options in ({}, {"winner": "borda"}, {"top": 2}, {"ridge": 1}):
+    fits = [{name: "bradley_terry", "ridge": 1} for name in ("rates", "unseen")]
+    for options in ({}, {"winner": "borda"}, {"top": 2}, {"ridge": 1}, {"subset_size": 2}, *fits):
         with pytest.raises(ValueError, match=r"2 groups never meet.*as in group='[ad]'"):
             SPLIT.to_env(**options)
     with pytest.raises(ValueError, match="choose one in arms="):

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxduel.core.messages import quoted_names
+from jaxduel.core.messages import quoted_names, spelling
 
 MAX_CELL = 100_000  # characters in a name, or another cell that is used
 MAX_OPTION = 1000  # characters in a column's name, or another text in an option
 MAX_COUNT = 10**12
-FLAGS = {"true": "1", "yes": "1", "y": "1", "false": "0", "no": "0", "n": "0"}
+FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1")
+FLAGS |= dict.fromkeys(("false", "f", "no", "n"), "0")
 
 # A row that starts with a spreadsheet's error, such as #DIV/0!, is not a comment.
 _BLANK_OR_COMMENT = re.compile(r"\s*(?:$|#(?!N/A|[A-Z/0]+[!?]))")
@@ -78,11 +79,6 @@ def quoted(cell: str, among: Iterable[str] | None = None) -> str:
     return quoted_names([cell, *among], 40)[cell]
 
 
-def spelling(name: str) -> str:
-    """The same for names that differ only in letter case, spacing or how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def tidy(name: str) -> str:
     """The name as it looks: single spaces, and accents joined to their letters."""
     return " ".join(unicodedata.normalize("NFC", name.translate(_INVISIBLE)).split())
@@ -102,6 +98,8 @@ def as_texts(values: Iterable[Any]) -> list[str]:
 def as_text(value: Any) -> str:
     if pd.isna(value) is True:
         return ""
+    if isinstance(value, bytes):  # as older programs write text to Parquet
+        value = value.decode(errors="backslashreplace")
     # A missing value turns a column of whole numbers into floats.
     is_whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value) if is_whole else value).strip()

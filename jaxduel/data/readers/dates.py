@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import dataclasses
 import io
 import itertools
 import re
@@ -14,7 +15,7 @@ import pandas as pd
 
 from jaxduel.core.messages import Option, OptionError, OptionWarning
 from jaxduel.data.readers.cells import ReadOptions, as_texts, number
-from jaxduel.data.readers.log_columns import ignoring, keyword
+from jaxduel.data.readers.log_columns import MAYBE_DATES, ignoring, keyword
 from jaxduel.data.readers.log_table import Column, Table
 
 _ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
@@ -23,8 +24,11 @@ _DAYS = [order.replace("/", mark) for mark in "/.-" for order in _ORDERS]
 _DAYS += [day.replace("%b", month) for month in ("%b", "%B") for day in _NAMED]
 _TIMES = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _FORMATS = [*_DAYS, *map(" ".join, itertools.product(_DAYS, _TIMES))]
+_CLOCKS = (*_TIMES, "%I:%M%p", "%I %p", "%I%p")  # in a column of their own
+_DIGIT_CLOCK = re.compile(r"([01]?\d|2[0-3])\.?([0-5]\d)([0-5]\d)?")
 _DIGITS = {8: ["%Y%m%d"], 10: ["%Y%m%d%H", "%y%m%d%H%M"], 12: ["%Y%m%d%H%M"], 14: ["%Y%m%d%H%M%S"]}
 _SPREADSHEET_1970 = 25569
+_SERIALS = 32874, 54789  # a spreadsheet's days from 1990 to 2050, which no other count of days fits
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 _MIDNIGHT = np.datetime64("1900-01-01")  # of a time that is parsed with no day
 _FIRST_UNIX = np.datetime64("1973-03")  # smaller numbers are seldom times
@@ -50,11 +54,16 @@ def read_dates(table: Table, options: ReadOptions) -> tuple[Dates, Dates, ValueE
             given = Option("date_format", options.date_format)
             raise OptionError(f"{table.source} has no dates for ", given, *advice)
         return None, None, None
-    dates = doubtful = None
+    column, dates, doubtful = table.column("date"), None, None
+    is_named = options.date_format or "date" in options.columns
+    if keyword(column.name) in MAYBE_DATES and not is_named:
+        start = dataclasses.replace(column, cells=column.cells.iloc[:100])
+        if all(np.isnat(each).all() for each in _parsed(start, _formats_of(start)).values()):
+            return None, None, None
     try:
         readings, fault = _readings(table, options.date_format)
         dates = None if fault else readings[0]
-        first, *others = (_with_times(days, table) for days in readings)
+        first, *others = (_with_times(days, table, "time" in options.columns) for days in readings)
         if not fault:
             return first, None, None
         order = np.argsort(first, kind="stable")
@@ -62,6 +71,9 @@ def read_dates(table: Table, options: ReadOptions) -> tuple[Dates, Dates, ValueE
             doubtful = first
     except OptionError as error:
         fault = OptionError(*error.args)  # without the traceback, which holds the table
+        steps = column.numbers() if column.is_numeric and dates is None else np.array([np.nan])
+        if (np.diff(steps) >= 0).all() and steps[-1] < 1e6:  # years or rounds, already in order
+            doubtful = steps
     lost = "dates" if dates is None else "times"
     if options.columns.get(lost[:-1]) is not None or (options.date_format and dates is None):
         raise fault
@@ -78,21 +90,25 @@ def _readings(table: Table, given: str | None) -> tuple[list[np.ndarray], ValueE
     if (bad := bad | (dates < _FIRST_UNIX) & (best == "unix" and not given)).any():
         if given:
             raise column.fault(bad, f"{{}} does not fit {given!r}")
-        raise column.fault(bad, "{} is not a known date; ", *_HINT)
+        advice = _HINT if bad[0] else ("every row needs one, written like the first",)
+        raise column.fault(bad, "{} is not a known date; ", *advice)
     if not given and "%y" in best and (late := dates >= _DOUBTFUL_YEARS).any():
         raise column.fault(late, "{} does not say its century; write years with four digits")
     others = [o for o in others if not np.isnat(readings[o]).any() and (readings[o] != dates).any()]
     is_football_data = {"fthg", "ftr", "hg"} & set(map(keyword, table.header))
     if not others or (is_football_data and best.startswith("%d")):  # which puts the day first
         return [dates], None
-    advice = Option("date_format", best), " or ", Option("date_format", others[0])
-    fault = column.fault(readings[others[0]] != dates, "{} is ambiguous; give ", *advice)
+    choice = Option("date_format", best), " or ", Option("date_format", others[0])
+    fault = column.fault(readings[others[0]] != dates, "{} is ambiguous; give ", *choice)
     return [readings[form] for form in (best, *others)], fault
 
 
 def _formats_of(column: Column) -> list[str]:
     """The formats that the first cell fits."""
     text = as_texts(column.cells.iloc[:1])[0][:100]
+    is_serial = re.fullmatch(r"\d{5}([.,]\d*)?", text) and re.search("(?i)date|stamp", column.name)
+    if is_serial and pd.Series(column.numbers()).dropna().between(*_SERIALS).all():
+        return ["spreadsheet"]
     if not re.fullmatch(r"\d{8,}([.,]\d*)?", text):
         iso = "ISO8601" if len(text) >= len("2024-01") else "%Y-%m-%d"  # 1200 is no year
         return _fitting(text, _FORMATS) or [iso]
@@ -119,26 +135,31 @@ def _parsed(column: Column, formats: list[str]) -> dict[str, np.ndarray]:
     readings = {f: _from_number(column, f) for f in formats if f in ("unix", "spreadsheet")}
     if not (formats := [form for form in formats if form not in readings]):
         return readings
+    if formats == ["ISO8601"] and getattr(column.cells.dtype, "storage", "") == "pyarrow":
+        for zone in ("", ", tz=UTC"):  # Arrow is several times faster, where every cell is plain
+            with contextlib.suppress(ValueError):
+                dates = column.cells.astype(f"timestamp[us{zone}][pyarrow]")
+                return {"ISO8601": np.array(dates.array.__arrow_array__())}
     if ":" not in str(column.cells.iloc[0]):
         codes, texts = column.distinct
         return {form: _parse(texts, form)[codes] for form in formats} | readings
     _, _, clock = formats[0].partition(" ")
     if clock in _TIMES and (parts := _days_and_times(column.cells, "%p" in clock)):
-        days, times = parts
-        since = (_parse(times.categories, clock.replace(" ", "")) - _MIDNIGHT)[times.codes]
-        return {f: _parse(days.categories, f.split()[0])[days.codes] + since for f in formats}
+        (day_codes, days), (time_codes, times) = parts
+        since = (_parse(times, clock.replace(" ", "")) - _MIDNIGHT)[time_codes]
+        return {form: _parse(days, form.split()[0])[day_codes] + since for form in formats}
     return {form: _parse(as_texts(column.cells), form) for form in formats}
 
 
-def _days_and_times(cells: pd.Series, has_am_pm: bool) -> list[pd.Categorical]:
+def _days_and_times(cells: pd.Series, has_am_pm: bool) -> list[tuple[np.ndarray, pd.Index]]:
     """Days and times repeat, so parsing them apart is faster. Empty unless every cell has both."""
     settings = {"na_filter": False, "quoting": csv.QUOTE_NONE, "low_memory": False}
     with contextlib.suppress(ValueError, TypeError):
         lines = "\n".join(np.asarray(cells, object).tolist())
         content = (re.sub(r"[^\S\n](?=[AaPp])", "", lines) if has_am_pm else lines).encode()
-        words = pd.read_csv(io.BytesIO(content), sep=" ", header=None, dtype="category", **settings)
+        words = pd.read_csv(io.BytesIO(content), sep=" ", header=None, **settings)
         if words.shape == (len(cells), 2):
-            return [words[0].array, words[1].array]
+            return [pd.factorize(words[at]) for at in (0, 1)]
     return []
 
 
@@ -153,7 +174,7 @@ def _from_number(column: Column, form: str) -> np.ndarray:
     return np.round(seconds * 1e6).astype("datetime64[us]")
 
 
-def _with_times(days: np.ndarray, table: Table) -> np.ndarray:
+def _with_times(days: np.ndarray, table: Table, is_named: bool) -> np.ndarray:
     """Days alone take the time of day from a column that has it."""
     if "time" not in table.columns or (days != days.astype("datetime64[D]")).any():
         return days
@@ -163,11 +184,18 @@ def _with_times(days: np.ndarray, table: Table) -> np.ndarray:
         stamps, *_ = _parsed(column, _formats_of(column)).values()
         if not np.isnat(stamps).all():  # this is the whole date again, or some other moment
             return stamps if (stamps.astype("datetime64[D]") == days).all() else days
-    if not example or number(example) is not None:  # how long the duel took
-        return days
     codes, texts = column.distinct
-    times = _parse(texts, _TIMES[0])
-    for clock in _TIMES[1:]:
+    if not example or number(example) is not None:
+        minutes = "00" if keyword(column.name) == "hour" else ""
+        if not example or not all(_DIGIT_CLOCK.fullmatch(t + minutes) for t in texts if t):
+            return days  # how long the duel took
+        if not (is_named or minutes or any(re.match(r"0\d", text) for text in texts)):
+            cause = "{} may be a time of day or a duration; give "
+            advice = Option("columns", {"time": column.name[:40]}), " or ", ignoring("time")
+            raise column.fault(column.map(bool), cause, *advice)
+        texts = [_DIGIT_CLOCK.sub(lambda m: ":".join(m.groups("00")), t + minutes) for t in texts]
+    times = _parse(texts, _CLOCKS[0])
+    for clock in _CLOCKS[1:]:
         times[np.isnat(times)] = _parse(np.array(texts, object)[np.isnat(times)], clock)
     times = (times - _MIDNIGHT)[codes]
     # A day on which no row has a time goes as written.

@@ -8,14 +8,14 @@ import pandas as pd
 from jaxduel.core.messages import Option, first_few
 from jaxduel.data.readers import log_columns
 from jaxduel.data.readers.cells import FLAGS, ReadOptions, as_text, label, shortened
-from jaxduel.data.readers.log_columns import VOIDING_FLAGS, arm_roles, ignoring, keyword
+from jaxduel.data.readers.log_columns import ID_WORDS, VOIDING_FLAGS, arm_roles, ignoring, keyword
 from jaxduel.data.readers.log_table import Column, Table
 from jaxduel.data.readers.names import Arms
 from jaxduel.data.readers.outcomes import is_graded
 
-_NO_RESULT = {*VOIDING_FLAGS, "error", "failed", "noresult", "nocontest", "notplayed", "unplayed"}
+_NO_RESULT = {*VOIDING_FLAGS, "error", "noresult", "nocontest", "notplayed", "unplayed"}
 _NOT_YET = {"scheduled", "timed", "pending", "upcoming", "notstarted", "live", "inplay", "paused"}
-_NOT_YET |= {"inprogress", "suspended", "timeout", "rejected"}
+_NOT_YET |= {"inprogress", "suspended", "timeout", "rejected", "ppd", "pst", "canc", "abd"}
 _PLAYED = {"", "finished", "final", "complete", "completed", "played", "ended", "fulltime", "ft"}
 _PLAYED |= {"aet", "pen", "done", "ok", "success", "valid", "approved", "accepted", "submitted"}
 
@@ -58,14 +58,15 @@ def _without_void(table: Table, outcomes: dict[str, str]) -> Table:
 
 def _status(name: str, outcomes: dict[str, str], text: str) -> str:
     """Whether to "keep" or "skip" a row with this status; empty if that is not known."""
-    flag = FLAGS.get(text.lower(), None if "stat" in name else text)  # a status 0 may be success
-    if flag in ("0", "1"):
+    flag = FLAGS.get(text.lower(), None if "stat" in name else text.removesuffix(".0"))
+    if flag in ("0", "1"):  # but a status of 0 may be success
         return "skip" if (flag == "1") == name.endswith(VOIDING_FLAGS) else "keep"
     if outcomes.get(label(text)) in ("keep", "skip"):
         return outcomes[label(text)]
-    if keyword(text) in _NO_RESULT | _NOT_YET:
+    word = keyword(text).removeprefix("match").removeprefix("status")
+    if word in _NO_RESULT | _NOT_YET:
         return "skip"
-    return "keep" if keyword(text) in _PLAYED or name == "state" else ""  # which may be Ohio
+    return "keep" if word in _PLAYED or name == "state" else ""  # which may be Ohio
 
 
 def _without_no_result(table: Table, outcomes: dict[str, str]) -> Table:
@@ -77,6 +78,12 @@ def _without_no_result(table: Table, outcomes: dict[str, str]) -> Table:
     for column in columns + results:
         if outcomes or not column.is_numeric:
             rows |= column.map(lambda t: outcomes.get(label(t)) == "skip" or keyword(t) in words)
+    if scores := table.having(*log_columns.SCORES):
+        one, other = (column.numbers() for column in scores)
+        is_mark = (one == -1) & (other == -1) & (label("-1") not in outcomes)
+        if is_mark.any() and not (np.minimum(one, other)[~is_mark] < 0).any():
+            advice = Option("outcomes", {-1: "skip"}), " or 'keep'"
+            raise scores[0].fault(is_mark, "{} on both sides may mean no result; give ", *advice)
     # A blank in a column of winners may be a draw, unless the scores are blank too.
     only_labels = all(
         c.role == "winner" and keyword(c.name) not in log_columns.SCORE_CELL_WORDS for c in columns
@@ -102,12 +109,17 @@ def find_repeats(
         return is_repeat
     facts = [np.where(turned, 1 - score, score), *np.where(turned, count.T[::-1], count.T)]
     dates = [column.distinct[0] for column in table.having("date", "time")]
-    if (differs := is_repeat & ~_repeated(keys + facts + dates)).any():
+    differs = is_repeat & ~_repeated(keys + facts + dates)
+    # A column that is not read might tell the rows apart.
+    used = table.having(*table.columns.keys() - {"check", "maybe_count"})
+    is_doubtful = sum(map(bool, table.header)) > len(used) and "id" not in options.columns
+    if "id" not in options.columns and keyword(ids[0].name) not in ID_WORDS:
+        # A match's number may start again each season, so only a whole row that repeats is suspect.
+        is_repeat, is_doubtful = is_repeat & ~differs & (not is_doubtful), True
+    elif differs.any():
         cause = "{} is the id of an earlier row with these arms, but another result or date; give "
         raise ids[0].fault(differs, cause, ignoring("id"), " if both count")
-    # A column that is not read might tell the rows apart.
-    n_unread = sum(map(bool, table.header)) - len(table.having(*table.columns))
-    if n_unread > 0 and "id" not in options.columns:
+    if is_doubtful and is_repeat.any():
         cause = "{} is the id of an earlier row with these arms; to count them once, give "
         advice = Option("columns", {"id": ids[0].name[:40]}), ", and to count both, "
         raise ids[0].fault(is_repeat, cause, *advice, ignoring("id"))

@@ -26,7 +26,7 @@ def read_log(table: Table, options: ReadOptions) -> ComparisonData:
         count = np.stack(np.broadcast_arrays(wins, ties, losses), axis=1)
     else:
         count = np.ones((table.n_rows, 1), np.int64)
-    count = count * _weights(table, options, are_single=count.sum(axis=1).max() <= 1)[:, None]
+    count = count * _weights(table, options, totals=count.sum(axis=1))[:, None]
     if count.max() < 2**53 and (count == np.floor(count)).all():
         count = count.astype(np.int64)
     is_repeat = find_repeats(table, arms, score, count, options)
@@ -61,13 +61,19 @@ def _flagged_ties(table: Table, is_tallied: bool) -> np.ndarray:
     return drawn
 
 
-def _weights(table: Table, options: ReadOptions, are_single: bool) -> np.ndarray:
+def _weights(table: Table, options: ReadOptions, totals: np.ndarray) -> np.ndarray:
     """`[N]` each row's count times its weight. Tallies of several duels are their own counts."""
-    weights = np.ones(table.n_rows)
-    for column in table.having("maybe_count") if are_single else ():
+    weights, are_single = np.ones(table.n_rows), totals.max() <= 1 + 1e-9
+    is_sum = not are_single and "count" not in options.columns
+    for column in table.having("maybe_count", *["count"] * is_sum):
         values, role = column.numbers(), "weight" if "count" in table.columns else "count"
         is_row_number = len(values) >= 10 and np.ptp(values - column.cells.index.to_numpy()) == 0
-        if (bad := np.abs(values - 1) > 0).any() and not is_row_number:
+        bad = (np.abs(values - (1 if are_single else totals)) > 1e-9) & (not is_row_number)
+        if bad.any() and not are_single:
+            cause = "{} is not the sum of the row's tallies; name its ties, as in "
+            advice = Option("columns", {"ties": ...}), ", or else give ", ignoring("count")
+            raise column.fault(bad, cause, *advice)
+        if bad.any():
             advice = Option("columns", {role: column.name[:40]}), ", and if not, ", ignoring(role)
             raise column.fault(bad, "{} may say how often the row happened; if so, give ", *advice)
     for column in table.having("count", "weight"):

@@ -5,8 +5,8 @@ import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from jaxduel.core.messages import Option, OptionError, check_choice, first_few
-from jaxduel.data.readers.cells import MAX_OPTION, check_short, quoted, shortened, spelling
+from jaxduel.core.messages import Option, OptionError, check_choice, first_few, spelling
+from jaxduel.data.readers.cells import MAX_OPTION, check_short, quoted, shortened
 
 Named = Mapping[str, Any]  # a role's column, its list of columns, or None for none
 Roles = dict[str, list[int]]
@@ -36,19 +36,47 @@ SCORE_CELL_WORDS = ("score", "ft", "fulltime", "finalscore")
 _VERDICTS = ("winner", "preference", "preferred", "choice", "vote", "verdict", "win")
 _LABELS = ("winner", *RESULT_WORDS, *_VERDICTS[1:], "label", *SCORE_CELL_WORDS)  # best first
 VOIDING_FLAGS = (
-    *("cancelled", "canceled", "postponed", "abandoned", "void", "invalid"),
-    *("excluded", "skipped", "deleted", "duplicate"),
+    *("cancelled", "canceled", "postponed", "abandoned", "void", "invalid", "failed"),
+    *("exclude", "excluded", "skip", "skipped", "ignore", "ignored", "discard", "discarded"),
+    *("deleted", "removed", "duplicate"),
 )
-_STATUSES = ("status", "state", "anony", "anonymous", "valid", "played", "finished", "completed")
-_DUELS = ("", "match", "game", "battle", "duel", "comparison", "vote", "fixture")
-_RATERS = ("worker", "judge", "annotator", "rater", "user", "voter", "turn", "set", "leg", "map")
+_DUELS = ("match", "game", "battle", "duel", "comparison", "vote", "fixture")
+ID_WORDS = (*(f"{word}id" for word in _DUELS[::-1]), "id", "uuid")
 _DATES = ("date", "datetime", "timestamp", "tstamp", "createdat", "matchdate", "gamedate", "time")
+# These are passed over unless they hold dates.
+MAYBE_DATES = ("ts", "created", "starttime", "day", "datetimeindex")
+
+# Patterns for keywords. They list what may stand beside the main word, since `token_count`,
+# `winner_weight`, `birth_date` and `marital_status` say nothing of a duel.
+_DUEL = "|".join(_DUELS) + "|judge?ment|annotation|assignment"
+_RATER = "worker|judge|annotator|rater|user|voter"
+_UNIT = f"{_DUEL}|{_RATER}|row|record|pair|win|sample|obs|observation|response|rating|trial"
+_NUMBER_OF, _ZONE = "n|num|number|numberof|total", "(utc|gmt|local)?"
+_TIES = (
+    f"(is|was|winner|{_NUMBER_OF})?({'|'.join(TIE_WORDS)}|tied|drawn|equal|nopreference)"
+    "(flag|count)?"
+)
+_MAYBE_COUNT = (
+    "n|w|num|number|weighting|importance|multiplier"
+    f"|({_NUMBER_OF})?(({_UNIT})e?s|obs|times|repeats|repetitions|reps|occurrences)"
+    f"|(({_UNIT})e?s?|total|sampling|survey|importance|case|edge)?"
+    "(count|cnt|freq|frequency|weight|wt|wgt)s?"
+)
+_STATUS = (
+    f"({_DUEL}|event|task|review|result|is)?(status(short|long|type|name)?|state|anony|anonymous"
+    f"|valid|played|finished|completed|included?|keep|{'|'.join(VOIDING_FLAGS)})"
+)
+_MAYBE_ID = f"({_DUEL})(no|num|number|id)|(event|row|record)id"
+_DATE = (
+    f"({_DUEL}|event|tourney|tournament|start)?{_ZONE}(date|datetime|timestamp)(played)?{_ZONE}"
+    "|(played|voted|started|submitted|created)(at|on)"
+)
+_TIME = f"({_DUEL}|start|kickoff)?{_ZONE}time(ofday)?{_ZONE}|hour"
 # Such as `human_winner`, but not a forecast, the toss or the first half.
-_SECOND_VERDICT = re.compile(r"(?!.*(pred|expect|toss|half|prev)).*(winner|preference|verdict)\d?")
-_MAYBE_COUNT = re.compile(
-    r"n|w|wt|num|number|weighting|(n|num|number|numberof|total)?"
-    r"(votes|voters|times|repeats|repetitions|games|matches|battles|duels|comparisons|obs)"
-    rf"|({'|'.join(_DUELS[1:])}|row|win|rater|judge)s?(count|weight)"
+_SECOND_VERDICT = (
+    "(?!.*(pred|expect|toss|half|prev)).*(winner|preference|verdict|choice|decision|judge?ment)\\d?"
+    f"|(winner|winning|chosen|better|preferred|selected)({'|'.join(ARM_WORDS)})"
+    "|(human|gold|true|judge|final)(label|vote|outcome|result)"
 )
 
 
@@ -155,6 +183,10 @@ class _Columns:
         used = {place for places in self.roles.values() for place in places}
         return [i for i, word in enumerate(self.keywords) if word in words and i not in used]
 
+    def like(self, pattern: str) -> list[str]:
+        """The header's keywords that fit the pattern."""
+        return [word for word in self.keywords if re.fullmatch(pattern, word)]
+
     def find_all(self, role: str, words: Collection[str]) -> None:
         if places := self.matching(role, words):
             self.roles[role] = places
@@ -222,7 +254,7 @@ def _find_outcomes(columns: _Columns) -> None:
             columns.find_all("winner", ("g1winner", "g2winner"))
         words = _VERDICTS if columns.has(*SCORES) else _LABELS
         columns.find_best("winner", ["winner"] if columns.has(*TALLIES) else words)
-        columns.find_all("check", {*_LABELS, *filter(_SECOND_VERDICT.fullmatch, columns.keywords)})
+        columns.find_all("check", [*_LABELS, *columns.like(_SECOND_VERDICT)])
         # With a chance for each side, as in a forecast, the first's may leave out draws.
         chances = ("p", "prob", "probability", "winprob")
         ours, theirs = (set().union(*(sided(two[i], chances) for two in sides)) for i in (0, 1))
@@ -231,21 +263,20 @@ def _find_outcomes(columns: _Columns) -> None:
 
 
 def _find_the_rest(columns: _Columns) -> None:
-    ties = (*TIE_WORDS, "tied", "drawn")
-    columns.find_all("ties", {start + word for word in ties for start in ("", "is", "winner")})
+    columns.find_all("ties", columns.like(_TIES))
+    columns.find_all("status", columns.like(_STATUS))
+    columns.find_best("id", [*ID_WORDS, *columns.like(_MAYBE_ID)])
+    if columns.has("id") and not isinstance(columns.named.get("id"), list | tuple):
+        # One task may go to several raters, and one match may have several games.
+        parts = columns.like(f"({_RATER}|turn|set|leg|map|game|round)(id|no|num|number)?")
+        columns.roles["id"] += columns.matching("", parts)
+    columns.find_best("date", [*_DATES, *columns.like(_DATE), *MAYBE_DATES])
+    if columns.has("date"):
+        columns.find_best("time", ["time", "kickoff", *columns.like(_TIME), *_DATES[1:4]])
     columns.find_best("weight", ("weight", "weights", "sampleweight"))
     columns.find_best("count", ("count", "counts", "frequency", "freq", "multiplicity"))
     if "count" not in columns.named and "weight" not in columns.named:
-        names = {"count", "counts", "frequency", "freq", "weight", "weights", "sampleweight"}
-        names |= set(filter(_MAYBE_COUNT.fullmatch, columns.keywords))
-        columns.find_all("maybe_count", names)
-    flags = (*_STATUSES, *VOIDING_FLAGS)
-    columns.find_all("status", {start + word for word in flags for start in (*_DUELS, "is")})
-    columns.find_best("id", [*(f"{word}id" for word in _DUELS[::-1]), "uuid"])
-    if columns.has("id") and not isinstance(columns.named.get("id"), list | tuple):
-        # One task may go to several raters, and one match may have several games.
-        parts = {word + end for word in (*_RATERS, "game", "round") for end in ("", "id")}
-        columns.roles["id"] += columns.matching("", parts)
-    columns.find_best("date", _DATES)
-    if columns.has("date"):
-        columns.find_best("time", ("time", "kickoff", "starttime", *_DATES[1:4]))
+        # pandas' `groupby(…).size()` adds one column, which it calls "size" or 0.
+        is_alone = len(columns.matching("", columns.keywords)) == 1 and "1" not in columns.header
+        sizes = ("size", "total", "0") if is_alone and not columns.has(*SCORES) else ()
+        columns.find_all("maybe_count", [*columns.like(_MAYBE_COUNT), *sizes])

@@ -90,24 +90,35 @@ def _cells(line: str, separator: str) -> list[str]:
 def csv_table(source: str, text: str, header: Header, options: ReadOptions) -> Table:
     if len(header.names) > _MAX_COLUMNS:
         raise ValueError(f"{source} has more columns than the limit of {_MAX_COLUMNS:,}")
+    _check_titles(source, text, header)
     body, n_comments = text[header.end :], 0
     for start in range(0, len(body), _LONG_LINE):  # pandas would split all of an enormous row
         part = start, start + _LONG_LINE
         if body.find("\n", *part) < 0 and body.count(header.separator, *part) > _LONG_LINE // 4:
             line = header.line + body.count("\n", 0, start) + 1
             raise ValueError(f"{place(source, line)}: {_TOO_WIDE}")
-    sep = re.escape(header.separator)
-    if header.separator * (_SPARE_COLUMNS + 1) + "\n" in body:  # as old football-data files have
-        body = re.sub(f"(?m)(?<!{sep}){sep}++$", "", body)
     if has_hashes := "#" in body and re.search(r"\n *#", "\n" + body):
         body, n_comments = _without_comments(source, body, header, options.comments)
     rows, n_lines = _parse(source, body, header, options.date_format)
-    if not has_hashes and n_lines < body.count("\n") + (not body.endswith("\n")):
+    if not has_hashes and '"' in body and n_lines < body.count("\n") + (not body.endswith("\n")):
         _without_comments(source, body, header, None)  # two stray quotes may have swallowed rows
     table = make_table(
         source, header.names, options.columns, rows.__getitem__, lambda i: f"row {header.line + i}"
     )
     return table._replace(left_out=+Counter(comment=n_comments))
+
+
+def _check_titles(source: str, text: str, header: Header) -> None:
+    """Sorting a file puts rows above its header, where they would pass for titles."""
+    lines = text[:_HEADER_CHARACTERS].split("\n") if header.line > 1 else []
+    arms = [header.roles[role][0] for role in arm_roles(header.roles)]
+    rows = [_cells(line, header.separator) for line in lines]
+    pairs = [{row[at] for at in arms} if len(row) == len(header.names) else {""} for row in rows]
+    known = set().union(*pairs[header.line :])
+    for number, (line, pair) in enumerate(zip(lines, pairs[: header.line - 1], strict=False), 1):
+        if "" not in pair and pair & known and not _HASH.match(line):
+            advice = "put the header first, or start a title with #"
+            raise ValueError(f"{place(source, number)} is a row above the header; {advice}")
 
 
 def _parse(
@@ -153,6 +164,9 @@ def _parse(
                 chunk = chunk[~chunk.index.isin(rows.index[is_rule | ~_is_filled(rows)])]
             chunks.append(chunk.reindex(columns=used))
     except pd.errors.ParserError as error:
+        sep = re.escape(header.separator)  # rows of old football-data files end in a run of them
+        if len(trimmed := re.sub(f"(?m)(?<!{sep}){sep}++$", "", body)) < len(body):
+            return _parse(source, trimmed, header, date_format)
         raise _parser_fault(source, header, str(error)) from None
     for at in chunks[0].select_dtypes("category"):  # chunks that differ would be joined as text
         shared = pd.concat([chunk[at].cat.categories.to_series() for chunk in chunks]).unique()
@@ -220,7 +234,8 @@ def _is_row(cells: list[str], header: Header, known: set[str], rule: str | None)
     is_prose = all(cell.startswith(" ") for cell in cells[1 : needed + 1])
     if is_prose and rule is None and known.isdisjoint(name.removeprefix("# ") for name in names):
         return False
-    # Where the first cell matters, its "# " may have been put there to take the row out.
-    is_used = any(0 in places for places in roles.values())
-    is_doubtful = is_used and cells[0].startswith("# ") and cells[0].strip() not in known
+    # Where the first cell matters, its # may have been put there to take the row out.
+    is_used, start = any(0 in places for places in roles.values()), cells[0].strip()
+    is_doubtful = is_used and cells[0].startswith("# ") and start not in known
+    is_doubtful |= (0 in arms and start[1:] in known) or roles.get("date") == [0]
     return None if is_doubtful and rule is None else True

@@ -122,6 +122,8 @@ def make_table(
 
 def frame_table(source: str, frame: pd.DataFrame, named: Named) -> Table:
     labels = frame.index
+    if isinstance(labels, pd.DatetimeIndex) and labels.name is None:
+        labels = labels.rename("DatetimeIndex")
     # As groupby and set_index leave them, arms or dates may be in the index.
     levels = [i for i, name in enumerate(labels.names) if name is not None and name not in frame]
     columns = [cells for _, cells in frame.items()] + list(map(labels.get_level_values, levels))

@@ -29,6 +29,7 @@ _MAX_LINE_LENGTH = 256 * MAX_ARMS
 _SEPARATORS = "\t;|, "  # where several fit, the first wins; a space is any run of white space
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 30, 1000
 _DIAGONAL_MARKS = {"", "-", "--", "–", "—", "x", "×", "*", "na", "n/a", "nan"}
+_NOTES = ("note", "comment", "remark", "description")
 _LOG_HINT = (
     "if it is a log, ",
     Option("columns"),
@@ -52,8 +53,11 @@ class _Layout(NamedTuple):
     names: list[str]
 
 
-def read_matrix(source: str, text: str, format: str | None) -> MatrixData | ComparisonData:
-    layout = _find_layout(source, _rows(source, text))
+def read_matrix(
+    source: str, text: str, format: str | None, no_header: ValueError | None = None
+) -> MatrixData | ComparisonData:
+    """`no_header` says why the text is no log, for when it does not look like a matrix either."""
+    layout = _find_layout(source, _without_notes(_rows(source, text, no_header)))
     check_square((len(layout.names),) * 2, source)
     values = np.array([_numbers(source, row, layout.columns) for row in layout.rows])
 
@@ -66,7 +70,7 @@ def read_matrix(source: str, text: str, format: str | None) -> MatrixData | Comp
     return as_probabilities(source, values, layout.names, cell, lambda p: _rounding(layout, p))
 
 
-def _rows(source: str, text: str) -> list[Row]:
+def _rows(source: str, text: str, no_header: ValueError | None) -> list[Row]:
     past_limit = f"a matrix is past the limit with more than {MAX_ARMS:,} arms"
     # A spreadsheet saves a blank row as separators alone.
     filled = (line for line in lines_of(text) if line.text.strip('\t;|," '))
@@ -76,12 +80,13 @@ def _rows(source: str, text: str) -> list[Row]:
     if not lines:
         raise ValueError(f"{source} is empty, apart from any separators and # comments")
     separator, rows = _find_separator(lines), []
-    # A matrix's row has one name at most, so the last rows show if this is something else.
+    # A matrix's row has a name and a note at most, so the last rows show if this is something else.
     last = [_split(line.text[:_SAMPLE_CHARACTERS], separator) for line in lines[-2:]]
-    if all(_n_words(cells) > 1 or _n_words(cells) == len(cells) for cells in last):
+    if all(_is_text(cells) for cells in last):
+        if no_header:
+            raise OptionError(no_header, ". A log with no header takes their places from 0")
         words = first_few([quoted(cell) for cell in last[-1] if number(cell) is None], 2)
-        cause = f"line {lines[-1].number} holds {words}, and no header names a log's columns"
-        raise OptionError(f"{source} is neither a matrix nor a LETOR file: {cause}; ", *_LOG_HINT)
+        raise ValueError(f"{source} is no matrix, since line {lines[-1].number} holds {words}")
     if len(lines) > _MAX_LINES:
         raise OptionError(f"{source} has over {_MAX_LINES:,} rows; {past_limit}; ", *_LOG_HINT)
     for line in lines:
@@ -131,6 +136,22 @@ def _split(text: str, separator: str) -> list[str]:
 
 def _n_words(cells: list[str]) -> int:
     return sum(number(cell) is None and cell.lower() not in _DIAGONAL_MARKS for cell in cells)
+
+
+def _is_text(cells: list[str]) -> bool:
+    n_words, may_have_note = _n_words(cells), len(cells) > 3 and not _n_words(cells[1:-1])
+    return (n_words > 1 and not may_have_note) or n_words == len(cells)
+
+
+def _without_notes(rows: list[Row]) -> list[Row]:
+    """Cuts off a last column that its header calls notes, if it holds words."""
+    for i, (line, (*header, last), _) in enumerate(rows[:-2]):
+        if last.lower().removesuffix("s") in _NOTES and len(header) - len(rows[i:]) in (-1, 0):
+            body = rows[i + 1 :]
+            width = max(len(header), len(body) + _n_words(body[-1].cells[:1]))
+            if any(_n_words(row.cells[width:]) for row in body):
+                return [*rows[:i], Row(line, header), *(Row(r.line, r.cells[:width]) for r in body)]
+    return rows
 
 
 def _numbers(source: str, row: Row, columns: list[int]) -> np.ndarray:

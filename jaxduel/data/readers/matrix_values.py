@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from jaxduel.core.matrices import CellNamer, check_square, symmetrised
-from jaxduel.core.messages import Option, OptionError
+from jaxduel.core.messages import Option, OptionError, spelling
 from jaxduel.data.datasets import ComparisonData, MatrixData
-from jaxduel.data.readers.cells import MAX_COUNT, as_texts, quoted, spelling
+from jaxduel.data.readers.cells import MAX_COUNT, as_texts, quoted
 
 _COUNTS = Option("format", "counts")
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
-from jaxduel.core.messages import Option, OptionWarning, first_few
-from jaxduel.data.readers.cells import quoted, spelling, tidy
+from jaxduel.core.messages import Option, OptionWarning, first_few, spelling
+from jaxduel.data.readers.cells import quoted, tidy
 from jaxduel.data.readers.log_table import Column, Table
 
 _MATCH_CASE = Option("match_case", True)

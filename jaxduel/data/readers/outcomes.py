@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxduel.core.checks import MAX_ARMS
-from jaxduel.core.messages import Option
-from jaxduel.data.readers.cells import ReadOptions, label, quoted, spelling, unclear_marks
+from jaxduel.core.messages import Option, spelling
+from jaxduel.data.readers.cells import ReadOptions, label, quoted, unclear_marks
 from jaxduel.data.readers.log_columns import (
     ARM_WORDS,
     SCORE_CELL_WORDS,
@@ -32,6 +32,8 @@ _SCORE_CELL = re.compile(r"(\d{1,3}(?:\.5)?) ?[-–−:] ?(\d{1,3}(?:\.5)?)")
 def is_graded(table: Table) -> bool:
     """AlpacaEval's `preference` runs from 1 for the first generator to 2, and 0 is a draw."""
     names = sorted(keyword(column.name) for column in table.having("first", "second", "winner"))
+    if names == ["model1", "model2", "preference"]:  # whose whole numbers could be any code
+        return bool((np.abs(table.column("winner").numbers() - 1.5) < 0.5).any())
     return names == ["generator1", "generator2", "preference"]
 
 
@@ -42,7 +44,7 @@ def _graded(table: Table, column: Column, options: ReadOptions) -> np.ndarray | 
         return None  # these are labels, or 0 may be a side
     if (bad := ~((values >= 1) & (values <= 2) | (values == 0))).any():
         raise column.fault(bad, "{} is not a preference from 1 to 2")
-    is_first = keyword(table.column("first").name) == "generator1"
+    is_first = keyword(table.column("first").name).endswith("1")
     return np.where(values == 0, 0.5, 2 - values if is_first else values - 1)
 
 
@@ -56,8 +58,14 @@ def first_shares(table: Table, arms: Arms, options: ReadOptions, drawn: np.ndarr
     for other, theirs in others:
         if (differ := ((shares - 0.5) * (theirs - 0.5) <= 0) & (shares != theirs) & ~drawn).any():
             cause = f"{{}} disagrees with {quoted(other.name)}; name the one to use, as in "
-            raise column.fault(differ, cause, Option("columns", {column.role: column.name[:40]}))
+            raise column.fault(differ, cause, _choosing(column), " or ", _choosing(other))
+    if column.role in SCORES:
+        _check_coded_verdicts(table, shares)
     return np.where(drawn, 0.5, shares)
+
+
+def _choosing(column: Column) -> Option:
+    return Option("columns", {column.role.replace("check", "winner"): column.name[:40]})
 
 
 def _verdicts(
@@ -87,6 +95,18 @@ def _verdicts(
             shares = _labelled(table, column, arms, options._replace(outcomes={}), drawn)
             is_score = keyword(column.name) in SCORE_CELL_WORDS
             yield column, np.where(is_score & (shares == 0.5), np.nan, shares)
+
+
+def _check_coded_verdicts(table: Table, shares: np.ndarray) -> None:
+    """Nothing says what a label of 0 or 1 means, but it cannot vary among one side's wins."""
+    for column in table.having("check"):
+        is_code = np.isin(values := column.numbers(), (-1, 0, 0.5, 1, 2))
+        for share in (0, 1) if (is_code | np.isnan(values)).all() else ():
+            rows = is_code & (shares == share)
+            if (differ := rows & (values != values[np.argmax(rows)])).any():
+                cause = "{} disagrees with the scores; name the outcome to use, as in "
+                scores = _choosing(table.column("first_score"))
+                raise column.fault(differ, cause, _choosing(column), " or ", scores)
 
 
 def _check_winners(table: Table, arms: Arms, outcomes: dict[str, str]) -> None:

@@ -168,20 +168,21 @@ def _content(source: str, options: ReadOptions) -> Any:
 
 
 def _read_text(source: str, text: str, options: ReadOptions) -> Data:
-    format, header = options.format, None
+    format, header, no_header = options.format, None, None
     if format not in TEXT_FORMATS and is_json(source, text):
         return _read_values(source, parse_json(source, text, options.columns), options)
     if format in (None, "log"):
         try:
             header = find_header(source, text, options.columns)
-        except NotALogError:
+        except NotALogError as error:
             if format or options.columns:
                 raise
+            no_header = error
     for name, (recognises, reader) in TEXT_FORMATS.items():
         if format == name or not (format or header or not recognises(source, text)):
             return reader(source, text, options)
     if header is None:
-        return read_matrix(source, text, format)
+        return read_matrix(source, text, format, no_header)
     if not (format or options.columns):
         # `winner,A,B,C` names a log's columns, but may as well head a matrix.
         with contextlib.suppress(ValueError):
@@ -197,8 +198,11 @@ def _read_values(source: str, values: Any, options: ReadOptions) -> Data:
     if format in TEXT_FORMATS:
         raise OptionError(given, f" needs a text file, which {source} is not")
     is_asked_for = format == "log" or (format is None and bool(options.columns))
-    if is_asked_for and not isinstance(values, Table | pd.DataFrame):
-        values = pd.DataFrame(values, dtype=object)  # whose columns go by position
+    is_records = isinstance(values, list) and any(isinstance(row, dict) for row in values[:1])
+    if not isinstance(values, Table | pd.DataFrame) and (is_asked_for or is_records):
+        values = pd.DataFrame(values, dtype=object)  # whose columns may go by position
+    elif isinstance(values, pd.Series):  # as `value_counts` gives, with the duels in its index
+        values = values.to_frame()
     if isinstance(values, pd.DataFrame) and format in (None, "log"):
         square = labelled_square(values)
         is_matrix = square is not None and len({frozenset(as_texts(a)) for a in square.axes}) == 1

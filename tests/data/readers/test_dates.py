@@ -32,6 +32,8 @@ def log(*dates):
         (["20240201000000", "20240325000000"], None),
         (["Thu Feb 1 2024", "Mon Mar 25 2024"], None),
         (["45323", "45376"], "spreadsheet"),
+        (["45323", "45376,0"], None),
+        (["2024-02-01T00:00Z", "2024-03-25 02:00:00+02:00"], None),
         (["1706745600", "1711324800"], "unix"),
         (["2/1/24 12:00\u202fAM", "3/25/24 12:00\u202fAM"], None),
         (["01/02/2024 00:00", "25/03/2024  00:00"], None),
@@ -62,9 +64,9 @@ def test_a_frame_may_hold_dates_already(zone):
         (["01/01/2024", "01/02/2024"], "row 3.*ambiguous.*'%d/%m/%Y' or date_format='%m/%d/%Y'"),
         (["24-01-31", "24-01-30"], "row 2.*ambiguous"),
         (["25/03/2024", "03/25/2024"], "row 3.*'03/25/2024' is not a known date"),
-        (["2024-01-01", ""], "row 3.*'' is not a known date"),
+        (["2024-01-01", ""], "row 3.*'' is not a known date; every row needs one"),
         (["2024-01-01", "today"], "row 3.*'today' is not a known date"),
-        (["45323", "45376"], "row 2.*'spreadsheet'"),
+        (["19754", "19807"], "row 2.*'spreadsheet'"),
         (["31/01/2024 10:00", "31/01/2024 10:00 PM"], "row 3.*not a known date"),
         (["1/31/99", "1/31/65"], "row 3.*century"),
         (["1200", "3500"], "row 2.*not a known date"),
@@ -121,13 +123,30 @@ def timed(*times, name="time"):
         (timed("2024-03-01T18:00", "2024-03-01T09:00", name="timestamp"), [1, 0]),
         (timed(1709316000, 1709283600, name="tstamp"), [1, 0]),
         (timed("18:00", "09:00") + "2024-02-01,,oak,ash", [2, 1, 0]),
+        (timed("1800", "0900", "0130"), [2, 1, 0]),
+        (timed("18.00", "09.30", name="Time (UTC)"), [1, 0]),
+        (timed("6pm", "9:15AM", "9 am", name="match_time"), [2, 1, 0]),
+        (timed(18, 9, name="hour"), [1, 0]),
         (timed(3.5, 1.25), [0, 1]),  # how long it took
+        (timed(1800, 975), [0, 1]),
+        (timed("18:00", "09:00", name="response_time"), [0, 1]),
         ("winner,loser\nx,y\ny,x", [0, 1]),
     ],
 )
 @pytest.mark.filterwarnings("error")
 def test_a_column_of_times_orders_each_day(read_text, text, order):
     assert read_text(text).time_order().tolist() == order
+
+
+@pytest.mark.filterwarnings("error")
+def test_dates_are_found_under_their_usual_names(read_text):
+    for name in ("tourney_date", "Date (UTC)", "UTCDate", "played_at", "start_time", "day", "ts"):
+        text = log("2024-03-25", "2024-02-01").replace("Date", name)
+        assert read_text(text).time_order().tolist() == [1, 0]
+    for name, cell in [("day", "Monday"), ("start_time", "18:00"), ("birth_date", "1990-01-01")]:
+        assert read_text(log(cell).replace("Date", name)).dates is None
+    frame = pd.DataFrame({"winner": "x", "loser": "y"}, index=DAYS)
+    np.testing.assert_array_equal(jd.data.read(frame).dates, DAYS)
 
 
 @pytest.mark.filterwarnings("ignore:.*without its")
@@ -138,11 +157,15 @@ def test_an_order_is_refused_only_if_the_dates_leave_it_open(read_text):
         (log("2024-06-01", ""), "row 3.*not a known date"),
         (timed("18:00", "noon"), r"row 3.*'noon'.*columns=\{'time': None\}"),
         (timed("18:00 CET", "9:00 GMT"), "row 2.*not a time of day"),
+        (timed(1800, 1200), r"time of day or a duration; give columns=\{'time': 'time'\}"),
+        (log(2024, 2023), "row 2.*not a known date"),
         (timed("18:00", ""), "row 3.*not a time of day"),
     ]:
         with pytest.raises(ValueError, match=f"order of the duels is not known.*{message}"):
             read_text(text).time_order()
         assert read_text(text, columns={"date": None}).time_order().tolist() == [0, 1]
+    assert read_text(timed(1800, 1200), columns={"time": "time"}).time_order().tolist() == [1, 0]
+    assert read_text("time,winner,loser\n1,x,y\n2,y,x").time_order().tolist() == [0, 1]
     assert read_text(timed("18:00", "noon")).dates.tolist()[0].day == 1
 
 

@@ -106,6 +106,14 @@ def test_outcomes_are_recognised_or_named(read_text, header, outcomes, options):
     assert rows(data) == [("x", "y", 1, 1), ("x", "y", 0, 1), ("x", "y", 0.5, 1)]
 
 
+def test_records_and_counts_of_rows_are_read():
+    frame = pd.DataFrame(RECORDS)
+    for given_log in (RECORDS, frame.value_counts(sort=False), frame.map(str.encode)):
+        assert sorted(rows(jd.data.read(given_log))) == sorted(ROWS)
+    with pytest.raises(ValueError, match="column '0': '2' may say how often"):
+        jd.data.read(pd.concat([frame] * 2).groupby(list(frame)).size())
+
+
 def test_winners_and_losers_may_have_counts_and_drawn_rows(read_text):
     data = read_text("Loser,Winner,Count,Draw\nx,y,3,FALSE\ny,x,2.0,TRUE\ny,z,0,\n")
     assert (data.names, rows(data)) == (["x", "y", "z"], [("y", "x", 1, 3), ("x", "y", 0.5, 2)])
@@ -134,11 +142,12 @@ def test_too_many_arms_are_refused_before_the_end_of_json(read_text, opening):
 
 
 def test_tallies_are_not_expanded(read_text):
-    text = "a;b;wins;losses;ties;both bad;count\nx;y;3.000.000.000;1.250;1;2;9\ny;z;7;0;;0;9\n"
+    text = "a;b;wins;losses;ties;both bad;count\n"
+    text += "x;y;3.000.000.000;1.250;1;2;3000001253\ny;z;7;0;;0;7\n"
     data = read_text(text)
     expected = [("x", "y", 1, 3 * 10**9), ("x", "y", 0.5, 3), ("x", "y", 0, 1250), ("y", "z", 1, 7)]
     assert (data.kind, rows(data)) == ("counts", expected)
-    assert rows(read_text(text, columns={"ties": ["ties"]}))[1] == ("x", "y", 0.5, 1)
+    assert rows(read_text(text, columns={"ties": ["ties"], "count": None}))[1] == ("x", "y", 0.5, 1)
 
 
 def test_ties_may_be_dropped(read_text):

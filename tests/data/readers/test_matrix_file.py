@@ -69,9 +69,21 @@ def test_names_may_be_in_the_last_column(read_text, sep, diagonal):
         assert (data.matrix.tolist(), data.names) == (P, names)
 
 
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("sep", ",;\t ")
+def test_a_last_column_headed_notes_is_not_read(read_text, index, sep):
+    names = ["a", "b", "note"]
+    frame = pd.DataFrame(P, names, names)
+    for saved in (frame, frame.assign(Comments=["good, so far", "7", "bad"])):
+        data = read_text(saved.to_csv(sep=sep, index=index))
+        assert (data.matrix.tolist(), data.names) == (P, names)
+
+
 def test_notes_in_the_last_column_are_not_names(read_text):
     with pytest.raises(ValueError, match="line 2, column 3: 'good' is not a number"):
-        read_text("a,b,note\n0.5,0.75,good\n0.25,0.5,bad\n")
+        read_text("a,b,rating\n0.5,0.75,good\n0.25,0.5,bad\n")
+    with pytest.raises(ValueError, match="line 2, column 4: 'good' is not a number"):
+        read_text(",a,b,rating\na,0.5,0.75,good\nb,0.25,0.5,bad\n")
     with pytest.raises(ValueError, match=r"line 1, column 2\) is 7"):
         read_text("0.5,7,a\n0.25,0.5,b\n")
 

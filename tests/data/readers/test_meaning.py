@@ -59,6 +59,9 @@ WEIGHTS = [
     ("a,b,wins,losses,weight / ash,oak,3,1.5,2", 6, 3),
     (f"{VOTES},weight,n,votes / ash,oak,left,Lightweight,1,many", 1, 0),
     (f"number,{VOTES}" + "".join(f" / {n},ash,oak,left" for n in range(1, 11)), 10, 0),
+    ("winner,loser,winner_weight,token_count,size / ash,oak,70,512,7", 1, 0),
+    (f"{MATCHES},total / ash,oak,2,1,3", 1, 0),
+    ("a,b,wins,losses,num_draws,games / ash,oak,1,2,4,7", 3, 4),
 ]
 TIES = [
     (f"{VOTES},tie / ash,oak,left,true", 0.5, 0.5),
@@ -66,11 +69,13 @@ TIES = [
     (f"{MATCHES},draw / ash,oak,2,1,3.4", 1, 0),  # the odds
     ("a,b,winner,winner_a,winner_b,winner_tie / ash,oak,a,0,0,1 / ash,oak,a,1,0,0", 1.5, 0.5),
     ("winner,loser,drawn / ash,oak,yes", 0.5, 0.5),
+    *((f"{VOTES},{name} / ash,oak,left,T", 0.5, 0.5) for name in ("tie_flag", "wasTie", "Equal?")),
 ]
 AGREEING = [
     (f"{MATCHES},winner / ash,oak,2,1,ash / ash,oak,1,1,oak", 1, 1),  # on penalties
     (f"{VOTES},label,result,score / ash,oak,left,maths,KO,0.3 / ash,oak,right,,,", 1, 1),
     ("winner,loser,score / ash,oak,0-1", 1, 0),
+    (f"{MATCHES},result / ash,oak,2,1,1 / ash,oak,0,1,0 / ash,oak,1,1,0 / oak,ash,3,0,1", 1.5, 2.5),
     (f"{VOTES},toss_winner / ash,oak,left,oak", 1, 0),
     (
         records("result id", ({"tokens": 3}, [1]), winner="ash", loser="oak", date="2024-03-01"),
@@ -91,6 +96,17 @@ NO_RESULT = [
     ),
     (f"{VOTES},state / ash,oak,left,Ohio / ash,oak,tie,void", 1, 0, {"state is void": 1}),
     (f"{MATCHES},cancelled / ash,oak,2,1,0 / oak,ash,0,0,1", 1, 0, {"cancelled is 1": 1}),
+    (f"{VOTES},exclude / ash,oak,left,no / ash,oak,right,yes", 1, 0, {"exclude is yes": 1}),
+    (f"{VOTES},include / ash,oak,left,1.0 / ash,oak,right,0.0", 1, 0, {"include is 0.0": 1}),
+    (
+        f"{VOTES},AssignmentStatus / ash,oak,left,Approved / ash,oak,right,Rejected",
+        *(1, 0, {"AssignmentStatus is Rejected": 1}),
+    ),
+    (
+        f"{MATCHES},fixture.status.long / ash,oak,2,1,Match Finished / oak,ash,0,0,Match Postponed",
+        *(1, 0, {"fixture.status.long is Match Postponed": 1}),
+    ),
+    (f"{VOTES},marital_status / ash,oak,left,pending", 1, 0),
     (f"{MATCHES},result / ash,oak,2,1,H / oak,ash,0,0,Abandoned", 1, 0, {"no result": 1}),
     (f"{MATCHES} / ash,oak,2,1 / oak,ash,NA,NA / oak,elm,,", 1, 0, {"no result": 2}),
     ("winner,loser,result / ash,oak,KO / oak,ash,No contest", 1, 0, {"no result": 1}),
@@ -109,6 +125,7 @@ REPEATS = [
     ("match_id,winner,loser / 1,ash,oak / 1,ash,oak / 2,oak,ash", 1, 1, {"a repeated id": 1}),
     (f"id,{VOTES} / g1,ash,oak,left / g1,oak,ash,right", 1, 0, {"a repeated id": 1}),
     (f"id,worker,{VOTES} / 1,7,ash,oak,left / 1,8,ash,oak,left", 2, 0),
+    ("year,match_num,winner,loser / 2023,1,ash,oak / 2024,1,ash,oak / 2025,1,oak,ash", 2, 1),
     ("id,winner,loser / 1,ash,oak / 1,ash,elm / ,ash,oak / ,ash,oak", 3, 0),
     (f"id,winner,loser / {2**53},ash,oak /  / {2**53 + 1},ash,oak", 2, 0),
 ]
@@ -116,6 +133,7 @@ USERS_FILES = [
     (alpaca(1.2, 1.9), 0.9, 1.1),
     (alpaca(1, 2, 2, 0, None), 1.5, 2.5, {"no result": 1}),
     ("generator_2,generator_1,preference / oak,ash,1.25", 0.75, 0.25),
+    ("model_1,model_2,preference / ash,oak,1.25 / ash,oak,2", 0.75, 1.25),
     ("model_a,model_b,p_a / ash,oak,0.25 / oak,ash,0.125", 1.125, 0.875),
     (mt_bench(("model_1", "model_1"), ("model_1", "model_2")), 1.5, 0.5),
     (mt_bench(("model_2", "tie"), ("model_1", "error")), 0.5, 0.5, {"no result": 1}),
@@ -150,6 +168,32 @@ def test_a_log_is_read_with_no_option(read_text, case):
             (1, 0, {"comment": 1}),
         ),
         ("winner,loser / ash,oak / # 1,oak", "line 3", {"comments": "read"}, (1, 0)),
+        ("winner,loser / ash,oak / #oak,ash", "line 3", {"comments": "read"}, (1, 0)),
+        (
+            "date,winner,loser / 2024-03-01,ash,oak / #2024-03-02,oak,ash",
+            *("line 3", {"comments": "skip"}, (1, 0, {"comment": 1})),
+        ),
+        *(
+            (f"winner,loser,{name} / ash,oak,3", repr(name), {"columns": {"count": name}}, (3, 0))
+            for name in ("cnt", "wins", "size", "occurrences", "pair_count", "Survey Weight")
+        ),
+        ("a,b,wins,losses,games / ash,oak,1,2,7", "sum", {"columns": {"count": None}}, (1, 2)),
+        (
+            f"{MATCHES} / ash,oak,2,1 / oak,ash,-1,-1",
+            *("may mean no result", {"outcomes": {-1: "skip"}}, (1, 0, {"no result": 1})),
+        ),
+        *(
+            (f"{MATCHES},{name} / ash,oak,2,1,oak", name, {"columns": {"winner": name}}, (0, 1))
+            for name in ("chosen", "decision", "winning_team", "winner_name", "human_label")
+        ),
+        (
+            f"{MATCHES},label / ash,oak,2,1,1 / ash,oak,2,1,0",
+            *("row 3, column 'label'", {"columns": {"first_score": "home_score"}}, (2, 0)),
+        ),
+        (
+            "Match No,winner,loser / 1,ash,oak / 1,ash,oak / 2,oak,ash",
+            *("row 3", {"columns": {"id": "Match No"}}, (1, 1, {"a repeated id": 1})),
+        ),
         (f"{VOTES},n / ash,oak,left,3", "column 'n'", {"columns": {"count": "n"}}, (3, 0)),
         (
             f"{VOTES},num_votes / ash,oak,left,3",
@@ -243,7 +287,8 @@ def test_a_refusal_names_the_option_that_settles_it(read_text, text, message, op
     [
         (alpaca(1.2, 2.5), "record 2.*'2.5' is not a preference from 1 to 2"),
         (alpaca(1, 0), "'1' is neither a known outcome"),
-        ("home,away,p_home,p_draw,p_away / ash,oak,0.4,0.4,0.2", "no header names a log's columns"),
+        ("home,away,p_home,p_draw,p_away / ash,oak,0.4,0.4,0.2", "two arms and one outcome"),
+        ("ash,oak / elm,ash / winner,loser / ash,oak", "line 1 is a row above the header"),
         ("a,b,p_a / ash,oak,1.5", "'1.5' is not a probability"),
         (f"{VOTES},weight / ash,oak,left,-1", "column 'weight'.*from 0 to"),
         (f"{VOTES},weight / ash,oak,left,2 / ash,oak,left,", "row 3, column 'weight'"),

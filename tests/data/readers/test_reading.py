@@ -59,14 +59,14 @@ def test_another_encoding_needs_its_option(read_text, encoding):
         (";;\n;;\n", "empty"),
         (b"PK\x03\x04\x00\x8b", "binary"),
         (b"\x93NUMPY", "damaged"),
-        ("p,q,r\na,b,left\n", "neither a matrix nor a LETOR file.*a log, columns="),
-        ("date,who,won\n" + "2024-03-01 18:00,ash,oak\n" * 5, "no header names a log's columns"),
-        ("Host,Guest,HS,GS\n" + "ash,oak,2,1\n" * 5000, "no header names a log's columns"),
+        ("p,q,r\na,b,left\n", r"row 1: its columns \('p', 'q', 'r'\).*as in columns="),
+        ("date,who,won\n" + "2024-03-01 18:00,ash,oak\n" * 5, "'date', 'who', 'won'.*two arms"),
+        ("Host,Guest,HS,GS\n" + "ash,oak,2,1\n" * 5000, "'Host', 'Guest'.*two arms"),
     ],
     ids=lambda value: repr(value[:20]),
 )
 def test_a_file_without_data_is_refused(read_text, content, message):
-    with pytest.raises(ValueError, match=f"sample.txt .*{message}"):
+    with pytest.raises(ValueError, match=f"sample.txt.*{message}"):
         read_text(content)
 
 
