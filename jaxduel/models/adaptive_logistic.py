@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import matmul
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
@@ -104,13 +105,12 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         longest = 1.5 * math.sqrt(spec.horizon * shortest) if spec.fixed_arms else spec.horizon / 3
         n_longer = math.floor(math.log(max(longest / shortest, 1), _MEMORY_RATIO))
         discounts = [1 - 1 / (shortest * _MEMORY_RATIO**i) for i in range(n_longer, -1, -1)]
-        discounts = discounts if spec.fixed_arms else [1.0, *discounts]
-        defaults = {
-            "discounts": discounts,
-            "share": min(10 / spec.horizon, 0.01),
-            "probe_every": round(4 * math.sqrt(spec.horizon)),
-        }
-        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return where_none(
+            self,
+            discounts=discounts if spec.fixed_arms else [1.0, *discounts],
+            share=min(10 / spec.horizon, 0.01),
+            probe_every=round(4 * math.sqrt(spec.horizon)),
+        )
 
     def init(self, key: jax.Array, spec: Spec) -> AdaptiveState:
         """Starts every expert as `Logistic` does, with equal weights."""
@@ -120,10 +120,8 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         return self._start(key, spec, _Expert.init_weighted)
 
     def _start(self, key: jax.Array, spec: Spec, init: Any) -> AdaptiveState:
-        discounts = jnp.asarray(
-            self.default_constants(spec).get("discounts", self.discounts), float
-        )
-        discounts = jnp.sort(discounts, descending=True)
+        [discounts] = option_values(self, spec, "discounts")
+        discounts = jnp.sort(jnp.asarray(discounts, float), descending=True)
         experts = jax.vmap(lambda discount: init(self._expert(discount), key, spec))(discounts)
         weights = jnp.full(len(discounts), 1 / len(discounts), float)
         return AdaptiveState(spec, experts, weights, jnp.array(False))
@@ -144,14 +142,13 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         # A weighted duel is still one outcome, and so counts once as a test of the experts.
         losses = (weight != 0) * jnp.sum(log_loss_terms(margins, *duels.scores)[0], axis=1)
         weights = state.weights * jnp.exp(jnp.min(losses) - losses)
-        share = self.default_constants(state.spec).get("share", self.share)
+        share, probe_every = option_values(self, state.spec, "share", "probe_every")
         weights = (1 - share) * weights / jnp.sum(weights) + share / len(weights)
 
         def learn(expert: LogisticState) -> LogisticState:
             model = self._expert(expert.evidence.discount)
             return model.update(expert, context, arms, feedback, weight)
 
-        probe_every = self.default_constants(state.spec).get("probe_every", self.probe_every)
         probing = jnp.asarray((context.t + 1) % probe_every == 0)
         return AdaptiveState(state.spec, jax.vmap(learn)(state.experts), weights, probing)
 

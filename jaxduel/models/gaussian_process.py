@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Model, Spec
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import matmul
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
@@ -91,10 +92,7 @@ class GaussianProcess(Model):
             many = min(max(_N_INDUCING_BEYOND, 3 * dim // 2), checks.MAX_DIM)
             defaults["n_inducing"] = _N_INDUCING.get(dim, many)
             defaults["inducing_on_sphere"] = dim > _MOST_DIM_IN_CUBE
-        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
-
-    def _option(self, name: str, spec: Spec) -> Any:
-        return self.default_constants(spec).get(name, getattr(self, name))
+        return where_none(self, **defaults)
 
     def init(self, key: jax.Array, spec: Spec) -> GaussianProcessState:
         return self._start(key, spec, self._logistic.init)
@@ -202,14 +200,15 @@ class GaussianProcess(Model):
         return self._in_lengthscales(arm_features(spec, context), spec)
 
     def _in_lengthscales(self, points: Any, spec: Spec) -> jax.Array:
-        return jnp.divide(jnp.asarray(points, float), self._option("lengthscale", spec))
+        [lengthscale] = option_values(self, spec, "lengthscale")
+        return jnp.divide(jnp.asarray(points, float), lengthscale)
 
     def _points(self, spec: Spec, dim: int) -> Any:
         """`[d, M]` inducing points."""
         if self.inducing_points is None:
-            on_sphere = self._option("inducing_on_sphere", spec)
+            n_points, on_sphere = option_values(self, spec, "n_inducing", "inducing_on_sphere")
             layout = covariance.sphere_points if on_sphere else covariance.spread_points
-            return layout(self._option("n_inducing", spec), dim)
+            return layout(n_points, dim)
         points = self.inducing_points.T
         if len(points) != dim:
             raise ValueError(f"inducing_points have {len(points)} features, and the arms {dim}")

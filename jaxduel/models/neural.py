@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import combine_rows, computed_once, squared_norms
 from jaxduel.core.pytree import static
 from jaxduel.core.subsets import break_ranks
@@ -103,12 +104,7 @@ class Neural(linear.LinearModel):
         hidden = self.hidden or min(max(_LEAST_HIDDEN, 2 * n_inputs), checks.MAX_DIM)
         spans_all = (spec.fixed_arms or spec.dim is None) and min(n_inputs, hidden) >= spec.n_arms
         ridge, steps = (1.0, 0) if spans_all else (0.3, 10)
-        defaults = {"hidden": hidden, "ridge": ridge, "steps": steps}
-        return {name: value for name, value in defaults.items() if getattr(self, name) is None}
-
-    def _hidden_ridge_and_steps(self, spec: Spec) -> tuple[int, float, int]:
-        values = vars(self) | self.default_constants(spec)
-        return values["hidden"], values["ridge"], values["steps"]
+        return where_none(self, hidden=hidden, ridge=ridge, steps=steps)
 
     def init(self, key: jax.Array, spec: Spec) -> NeuralState:
         """Draws the hidden layers, and starts at θ = 0."""
@@ -118,7 +114,7 @@ class Neural(linear.LinearModel):
         return self._start(key, spec, weighted=True)
 
     def _start(self, key: jax.Array, spec: Spec, weighted: bool) -> NeuralState:
-        hidden, ridge, _ = self._hidden_ridge_and_steps(spec)
+        hidden, ridge = option_values(self, spec, "hidden", "ridge")
         evidence: History | WinCounts
         if spec.fixed_arms or spec.dim is None:
             evidence = WinCounts.empty(spec.n_arms, None, weighted)
@@ -173,7 +169,7 @@ class Neural(linear.LinearModel):
         return squared_norms(whitened - jnp.mean(whitened, axis=1, keepdims=True))
 
     def _train(self, state: NeuralState, fit: Fit, loss: FixedArmsLoss | FreshArmsLoss) -> Fit:
-        _, ridge, steps = self._hidden_ridge_and_steps(state.spec)
+        ridge, steps = option_values(self, state.spec, "ridge", "steps")
 
         def gradient(weights: Network) -> Network:
             drift = jax.tree.map(jnp.subtract, weights.layers, state.initial)

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Spec
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import computed_once
 from jaxduel.policies.contextual.rules import ConfidenceRule, GrowingEta, ModelState, OneModelPolicy
-from jaxduel.policies.defaults import option_values, where_none
 
 
 class CoLSTIM(ConfidenceRule, OneModelPolicy):

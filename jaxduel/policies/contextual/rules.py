@@ -9,9 +9,9 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import computed_once, first_argmax, max_over_rows
 from jaxduel.models.logistic import Logistic
-from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.theory.constants import Constants, policy_options
 
 

@@ -13,11 +13,11 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, require_duels
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
 from jaxduel.policies.contextual.rules import GrowingEta, best_arm, optimistic_pair, row_maxima
 from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
-from jaxduel.policies.defaults import option_values, where_none
 
 _MAX_LAYERS = 16  # Layer ℓ needs some 4^ℓ duels, and no horizon is as long as 4¹⁶.
 

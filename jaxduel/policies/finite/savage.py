@@ -9,10 +9,10 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import when
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.finite.pair_statistics import Bounds, PairCounts
 
 _DROPPED = 2**31 - 1  # stands for the duels of a pair that has left the working set W

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxduel.core.contract import Context, Feedback, Spec
+from jaxduel.core.defaults import where_none
 from jaxduel.core.messages import check_choice
 from jaxduel.core.pytree import static
-from jaxduel.policies.defaults import where_none
 from jaxduel.policies.nonstationary.replays import Episode, GapSums, ReplayPolicy, Threshold
 
 _NET_WINS_C = 0.4  # chosen by `python -m benchmarks.tune_anaconda`

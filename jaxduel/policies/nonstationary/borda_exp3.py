@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
-from jaxduel.policies.defaults import option_values, where_none
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Policy, Spec, require_duels
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.pytree import static
-from jaxduel.policies.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.change_detection import (
     ChangeDetector,
     InnerRun,

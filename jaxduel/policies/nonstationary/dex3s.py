@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxduel.core import checks
 from jaxduel.core.contract import Context, Feedback, Spec
-from jaxduel.policies.defaults import option_values, where_none
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.policies.nonstationary.exponential_weights import (
     MIN_GAMMA,
     Exp3Policy,

@@ -8,8 +8,8 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Policy, Spec, require_duels
+from jaxduel.core.defaults import option_values
 from jaxduel.core.kernels import computed_once
-from jaxduel.policies.defaults import option_values
 
 MIN_GAMMA = 1e-6  # an importance weight divides by γ/K
 

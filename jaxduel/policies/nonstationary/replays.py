@@ -15,9 +15,9 @@ import numpy as np
 
 from jaxduel.core import checks, random
 from jaxduel.core.contract import Policy, Spec, require_duels
+from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.kernels import computed_once
 from jaxduel.core.pytree import static
-from jaxduel.policies.defaults import option_values, where_none
 
 _C_LOG_T = 1.15
 _FLOOR_SLOPE, _FLOOR_ONSET = 0.45, 10_000  # chosen by `python -m benchmarks.tune_anaconda`
