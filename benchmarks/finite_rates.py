@@ -1,7 +1,7 @@
 """`python -m benchmarks.finite_rates [POLICY ...]`: does each default keep its policy's rate?
 
 Every finite-armed and non-stationary policy that aims at low regret plays problems that meet its
-assumptions. `nonstationary_rates` has ANACONDA. All of them take about fifteen minutes.
+assumptions. `nonstationary_rates` has ANACONDA. All of them take about five minutes.
 """
 
 import math
@@ -78,7 +78,7 @@ def _row(entry: Entry) -> list[str]:
     return cells
 
 
-def main(*names: str) -> None:
+def run(*names: str) -> None:
     if unknown := set(names) - {entry.policy for entry in _ENTRIES}:
         sys.exit(f"no such policy here: {', '.join(sorted(unknown))}")
     rows = [_row(entry) for entry in _ENTRIES if entry.policy in names or not names]
@@ -88,4 +88,4 @@ def main(*names: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(*sys.argv[1:])

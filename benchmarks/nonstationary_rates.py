@@ -50,7 +50,7 @@ def _row(env: jd.Environment, policy: jd.Policy, seeds: tuple[int, ...]) -> list
     return [*cells, *[""] * (len(_HORIZONS) - len(seeds)), f"{exponent:.2f} ± {error:.2f}"]
 
 
-def main() -> None:
+def run() -> None:
     for i, (title, env) in enumerate(_PROBLEMS.items()):
         policies = _policies(env.spec(_HORIZONS[0]).n_arms)
         rows = [
@@ -62,4 +62,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run()
