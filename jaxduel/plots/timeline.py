@@ -106,7 +106,8 @@ class TimelinePlot(Plottable):
         panels[-1].set_xlabel("Round")
         # The pad is in font sizes, so the legend clears the axis's label in a panel of any height.
         below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
-        panels[-1].legend(handles=keys, ncols=len(keys), frameon=False, borderaxespad=3.5, **below)
+        below |= {"borderaxespad": 4.0, "fontsize": "small", "columnspacing": 1}
+        panels[-1].legend(handles=keys, ncols=len(keys), frameon=False, **below)
         style.set_title(panels[0], f"{policy} on {env}, seed {seed}")
         return np.array(panels, dtype=object) if replays else panels[0]
 
