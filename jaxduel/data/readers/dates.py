@@ -191,8 +191,8 @@ def _with_times(days: np.ndarray, table: Table, is_named: bool) -> np.ndarray:
             return days  # how long the duel took
         if not (is_named or minutes or any(re.match(r"0\d", text) for text in texts)):
             cause = "{} may be a time of day or a duration; give "
-            advice = Option("columns", {"time": column.name[:40]}), " or ", ignoring("time")
-            raise column.fault(column.map(bool), cause, *advice)
+            as_time = Option("columns", {"time": column.name[:40]})
+            raise column.fault(column.map(bool), cause, as_time, " or ", ignoring("time"))
         texts = [_DIGIT_CLOCK.sub(lambda m: ":".join(m.groups("00")), t + minutes) for t in texts]
     times = _parse(texts, _CLOCKS[0])
     for clock in _CLOCKS[1:]:

@@ -80,9 +80,9 @@ def _rows(source: str, text: str, no_header: ValueError | None) -> list[Row]:
     if not lines:
         raise ValueError(f"{source} is empty, apart from any separators and # comments")
     separator, rows = _find_separator(lines), []
-    # A matrix's row has a name and a note at most, so the last rows show if this is something else.
+    # Titles come first, so the last rows show if this is something else.
     last = [_split(line.text[:_SAMPLE_CHARACTERS], separator) for line in lines[-2:]]
-    if all(_is_text(cells) for cells in last):
+    if all(_is_text(cells, len(lines)) for cells in last):
         if no_header:
             raise OptionError(no_header, ". A log with no header takes their places from 0")
         words = first_few([quoted(cell) for cell in last[-1] if number(cell) is None], 2)
@@ -138,9 +138,11 @@ def _n_words(cells: list[str]) -> int:
     return sum(number(cell) is None and cell.lower() not in _DIAGONAL_MARKS for cell in cells)
 
 
-def _is_text(cells: list[str]) -> bool:
-    n_words, may_have_note = _n_words(cells), len(cells) > 3 and not _n_words(cells[1:-1])
-    return (n_words > 1 and not may_have_note) or n_words == len(cells)
+def _is_text(cells: list[str], n_lines: int) -> bool:
+    """A matrix's row has no words but a name and a note, and about as many cells as it has rows."""
+    ends_alone = not (_n_words(cells[1:-1]) and _n_words(cells[:-2]))
+    may_have_note = ends_alone and max(3, n_lines - 3) < len(cells)
+    return _n_words(cells) > 1 + may_have_note or _n_words(cells) == len(cells)
 
 
 def _without_notes(rows: list[Row]) -> list[Row]:
@@ -329,7 +331,7 @@ def _check_square(source: str, above: list[Row], body: list[Row], start: int) ->
             raise _not_a_number(source, row, words[0])
     raise OptionError(
         f"{source}, lines {body[0].line} to {body[-1].line}: the matrix must be square, "
-        f"but has {len(body)} rows of {width - start} numbers; ",
+        f"but has {len(body)} rows of {width - start} numbers; remove any totals; or, ",
         *_LOG_HINT,
     )
 

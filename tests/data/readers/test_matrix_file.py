@@ -63,6 +63,7 @@ def test_names_may_be_in_the_last_column(read_text, sep, diagonal):
     for saved, header in [
         (frame, True),
         (frame, False),
+        (frame.assign(Remarks="checked"), True),
         (shuffled if diagonal == 0.5 else frame, True),
     ]:
         data = read_text("Rates\n" + saved.to_csv(sep=sep, header=header, index=False))

@@ -61,6 +61,7 @@ def test_another_encoding_needs_its_option(read_text, encoding):
         (b"\x93NUMPY", "damaged"),
         ("p,q,r\na,b,left\n", r"row 1: its columns \('p', 'q', 'r'\).*as in columns="),
         ("date,who,won\n" + "2024-03-01 18:00,ash,oak\n" * 5, "'date', 'who', 'won'.*two arms"),
+        ("Host,HS,GS,Guest\n" + "ash,2,1,oak\n" * 9, "'Host', 'HS'.*two arms"),
         ("Host,Guest,HS,GS\n" + "ash,oak,2,1\n" * 5000, "'Host', 'Guest'.*two arms"),
     ],
     ids=lambda value: repr(value[:20]),
