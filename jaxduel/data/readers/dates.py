@@ -145,21 +145,21 @@ def _parsed(column: Column, formats: list[str]) -> dict[str, np.ndarray]:
         return {form: _parse(texts, form)[codes] for form in formats} | readings
     _, _, clock = formats[0].partition(" ")
     if clock in _TIMES and (parts := _days_and_times(column.cells, "%p" in clock)):
-        (day_codes, days), (time_codes, times) = parts
-        since = (_parse(times, clock.replace(" ", "")) - _MIDNIGHT)[time_codes]
-        return {form: _parse(days, form.split()[0])[day_codes] + since for form in formats}
+        days, times = parts
+        since = (_parse(times.categories, clock.replace(" ", "")) - _MIDNIGHT)[times.codes]
+        return {f: _parse(days.categories, f.split()[0])[days.codes] + since for f in formats}
     return {form: _parse(as_texts(column.cells), form) for form in formats}
 
 
-def _days_and_times(cells: pd.Series, has_am_pm: bool) -> list[tuple[np.ndarray, pd.Index]]:
+def _days_and_times(cells: pd.Series, has_am_pm: bool) -> list[pd.Categorical]:
     """Days and times repeat, so parsing them apart is faster. Empty unless every cell has both."""
     settings = {"na_filter": False, "quoting": csv.QUOTE_NONE, "low_memory": False}
     with contextlib.suppress(ValueError, TypeError):
         lines = "\n".join(np.asarray(cells, object).tolist())
         content = (re.sub(r"[^\S\n](?=[AaPp])", "", lines) if has_am_pm else lines).encode()
-        words = pd.read_csv(io.BytesIO(content), sep=" ", header=None, **settings)
+        words = pd.read_csv(io.BytesIO(content), sep=" ", header=None, dtype="category", **settings)
         if words.shape == (len(cells), 2):
-            return [pd.factorize(words[at]) for at in (0, 1)]
+            return [words[0].array, words[1].array]
     return []
 
 
