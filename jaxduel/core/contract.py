@@ -223,6 +223,13 @@ class Model(Pytree, abc.ABC):
         """Values for `record=`, which the shipped rules pass on as their own."""
         return {}
 
+    def current_discount(self, state: Any) -> jax.Array | None:
+        """The factor by which old duels fade from the widths in each round; None if they never do.
+
+        Sta'D and VACDB ask, so that what they keep beside the model does not go stale.
+        """
+        return None
+
     def init_weighted(self, key: jax.Array, spec: Spec) -> Any:
         """As `init`, for a state whose `update` takes any `weight` ≥ 0, which `VACDB` needs."""
         raise ValueError(

@@ -29,10 +29,15 @@ class AdaptiveState(NamedTuple):
     probing: jax.Array  # whether the coming round is a probe
 
     @property
+    def next_longer(self) -> jax.Array:
+        """The expert whose memory is one longer than the heaviest's, or else the heaviest."""
+        return jnp.maximum(jnp.argmax(self.weights) - 1, 0)
+
+    @property
     def fit(self) -> Fit:
         """The heaviest expert's θ, with the uncertainty of another."""
         heaviest, stacked = jnp.argmax(self.weights), self.experts.fit
-        unsure = jnp.where(self.probing, len(self.weights) - 1, jnp.maximum(heaviest - 1, 0))
+        unsure = jnp.where(self.probing, len(self.weights) - 1, self.next_longer)
         fit = jax.tree.map(lambda each: each[unsure], stacked)
         return fit._replace(estimate=fit.estimate._replace(theta=stacked.estimate.theta[heaviest]))
 
@@ -156,6 +161,9 @@ class AdaptiveLogistic(ScoresLinearInFeatures):
         """The `"memory"` of the heaviest expert, in rounds; the horizon if that is shorter."""
         discount = jnp.asarray(state.experts.evidence.discount)[jnp.argmax(state.weights)]
         return {"memory": jnp.minimum(1 / (1 - discount), float(state.spec.horizon))}
+
+    def current_discount(self, state: AdaptiveState) -> jax.Array:
+        return jnp.asarray(state.experts.evidence.discount)[state.next_longer]
 
     def _expert(self, discount: Any) -> _Expert:
         return _Expert(self.ridge, self.exact, discount)

@@ -152,6 +152,9 @@ class Logistic(ScoresLinearInFeatures):
             fit=jax.lax.cond(due, refit, lambda same: same, fit), evidence=evidence
         )
 
+    def current_discount(self, state: LogisticState) -> jax.Array | None:
+        return jnp.asarray(self.discount, float) if self._forgets else None
+
     def _refit(
         self, evidence: History | WinCounts, t: jax.Array, features: jax.Array, fit: Fit
     ) -> Fit:

@@ -70,6 +70,25 @@ def test_maxinp_recovers_from_a_flip(fixed_arms):
     assert max(before.mean(), after.mean()) < 0.4 * 300
 
 
+def through_a_flip(rule):
+    """Mean regret a round, and mean simple regret, in each 500 rounds. θ flips after the sixth."""
+    env = jd.envs.DriftingLinear(n_arms=8, dim=3, theta_norm=3.0, fixed_arms=True)
+    policy, ends = rule(model=AdaptiveLogistic()), list(range(500, 6001, 500))
+    results = jd.simulate(env, policy, horizon=6000, n_seeds=8, checkpoints=ends, tile_size=8)
+    regret, simple = (each[0, 0].values.mean(0) for each in (results.regret, results.simple_regret))
+    return np.diff(regret, prepend=0) / 500, simple
+
+
+def test_vacdb_goes_on_eliminating_arms():
+    per_round, _ = through_a_flip(P.VACDB)
+    assert per_round[-4:].mean() < 0.4  # 0.7 and rising, if Var is never discounted
+
+
+def test_stad_recommends_from_no_stale_stage():
+    _, simple = through_a_flip(P.StaD)
+    assert simple[-5:].mean() < 0.15  # 1.3 if every stage counts
+
+
 @pytest.mark.parametrize(
     ("rule", "shape"),
     [

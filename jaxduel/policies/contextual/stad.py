@@ -12,7 +12,13 @@ from jaxduel.core import checks, random
 from jaxduel.core.contract import Context, Feedback, Spec, require_duels
 from jaxduel.core.pytree import static
 from jaxduel.policies.contextual import rules
-from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
+from jaxduel.policies.contextual.stages import (
+    StageModels,
+    discounts_of,
+    init_models,
+    n_stages,
+    update_models,
+)
 from jaxduel.theory.constants import stad_constants
 
 
@@ -55,10 +61,7 @@ class StagewiseRule(rules.RuleWithTheorem):
         """Goes through the stages until one chooses a query."""
         spec = state.spec
         models = StageModels(self.model, state.models, spec, context)
-        no, all_arms = jnp.array(False), jnp.ones(spec.n_arms, bool)
-        start = Visit(jnp.int32(0), all_arms, jnp.zeros(spec.n_arms), no, no)  # line 6
-        visit = partial(self._visit, spec, models)
-        last = models.repeat_until_found(visit, start, n_stages(spec))  # lines 7 to 22
+        last = self._last_visit(spec, models)
         query = self._query(spec, models, last)
 
         warming_up = self._warming_up(spec, context)  # line 2
@@ -66,6 +69,12 @@ class StagewiseRule(rules.RuleWithTheorem):
         exploiting = jnp.where(warming_up, False, last.exploiting)
         stage = jnp.where(warming_up, 0, last.stage)
         return state._replace(stage=stage, exploiting=exploiting), arms
+
+    def _last_visit(self, spec: Spec, models: StageModels) -> Visit:
+        no, all_arms = jnp.array(False), jnp.ones(spec.n_arms, bool)
+        start = Visit(jnp.int32(0), all_arms, jnp.zeros(spec.n_arms), no, no)  # line 6
+        visit = partial(self._visit, spec, models)
+        return models.repeat_until_found(visit, start, n_stages(spec))  # lines 7 to 22
 
     def _visit(self, spec: Spec, models: StageModels, s: Any, previous: Visit) -> Visit:
         scores, accuracy = models.scores(s), 1 / (1 << s)  # lines 8 to 10
@@ -109,16 +118,26 @@ class StagewiseRule(rules.RuleWithTheorem):
         return self.update(every_stage, context, arms, feedback)
 
     def recommend(self, state: StagesState, context: Context) -> jax.Array:
-        """The best arm of the stage that is surest of the gap between its two best arms."""
+        """The best arm of the stage that is surest of the gap between its two best arms.
+
+        If the model forgets, only the stages that this round reaches count, and the arms that they
+        keep. A deeper stage gets no duels, and so may still be sure of scores that have changed.
+        """
+        survivors, n_counted = None, None
+        if discounts_of(self.model, state.models) is not None:
+            models = StageModels(self.model, state.models, state.spec, context)
+            n_counted, survivors, *_ = self._last_visit(state.spec, models)
 
         def leader_and_variance(model: Any) -> tuple[jax.Array, jax.Array]:
             scores = self.model.scores(model, context)
-            leader = rules.best_arm(scores)
+            leader = rules.best_arm(scores, among=survivors)
             variances = self.model.gap_variances(model, context, leader)
             # Copies of the leader are skipped, since even an untrained stage is sure of that gap.
             return leader, variances[rules.best_arm(scores, among=variances > 0)]
 
         leaders, variances = jax.vmap(leader_and_variance)(state.models)
+        if n_counted is not None:
+            variances = jnp.where(jnp.arange(len(leaders)) < n_counted, variances, jnp.inf)
         return leaders[jnp.argmin(variances)]
 
     def diagnostics(self, state: StagesState) -> dict[str, jax.Array]:

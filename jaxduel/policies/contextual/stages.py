@@ -33,6 +33,11 @@ def update_models(
     return update(states, context, arms, feedback, weights)
 
 
+def discounts_of(model: Model, states: Any) -> jax.Array | None:
+    """Each stacked model's discount, or None if they never forget."""
+    return jax.vmap(model.current_discount)(states)
+
+
 class StageModels:
     """What each stage's model says in one round. Stages count from 1, and may share one model."""
 

@@ -17,7 +17,13 @@ from jaxduel.core.defaults import option_values, where_none
 from jaxduel.core.pytree import static
 from jaxduel.models.logistic import Logistic
 from jaxduel.policies.contextual.rules import GrowingEta, best_arm, optimistic_pair, row_maxima
-from jaxduel.policies.contextual.stages import StageModels, init_models, n_stages, update_models
+from jaxduel.policies.contextual.stages import (
+    StageModels,
+    discounts_of,
+    init_models,
+    n_stages,
+    update_models,
+)
 
 _MAX_LAYERS = 16  # Layer ℓ needs some 4^ℓ duels, and no horizon is as long as 4¹⁶.
 
@@ -63,7 +69,8 @@ class VACDB(Policy):
     Ties break at random. Layer ℓ needs several times d·4^ℓ duels, so the policy is slow to start.
 
     On fixed arms a finished layer never learns again, so an arm that it drops is gone for good. So
-    η must grow with T, as the default does.
+    η must grow with T, as the default does. If the model forgets, Var is discounted with it, or the
+    radius would grow until no arm is eliminated.
 
     Departures from the authors' code:
 
@@ -143,10 +150,12 @@ class VACDB(Policy):
         squared_weights = chosen * state.squared_weight
         model_weights = _powers_of_four(state) * squared_weights
         squared_error = jnp.square(feedback.first_score - state.predicted)
+        discounts = discounts_of(self.model, state.models)
+        variances = state.variances if discounts is None else discounts * state.variances
         return state._replace(
             models=update_models(self.model, state.models, context, arms, feedback, model_weights),
             n_duels=state.n_duels + (squared_weights > 0),
-            variances=state.variances + squared_weights * squared_error,
+            variances=variances + squared_weights * squared_error,
         )
 
     def absorb(
@@ -174,9 +183,18 @@ class VACDB(Policy):
         return self.update(state, context, arms, feedback)
 
     def recommend(self, state: VACDBState, context: Context) -> jax.Array:
-        """The best survivor of the deepest layer that is sure of its gaps, or else of layer 1."""
+        """The best survivor of the deepest layer that is sure of its gaps, or else of layer 1.
+
+        On fixed arms, a log that lacks some arm leaves layer 1 unsure, and fills deeper layers. The
+        one with the most duels then chooses.
+        """
         models = StageModels(self.model, state.models, state.spec, context)
-        return _eliminate(state.spec, models, self._radii(state, context)).leader
+        last = _eliminate(state.spec, models, self._radii(state, context))
+        if not state.spec.fixed_arms or discounts_of(self.model, state.models) is not None:
+            return last.leader
+        fullest = jnp.argmax(state.n_duels) + 1
+        informed = best_arm(models.scores(fullest), among=last.survivors)
+        return jnp.where(fullest > last.layer, informed, last.leader)
 
     def diagnostics(self, state: VACDBState) -> dict[str, jax.Array]:
         """The `"layer"` that chose the duel, `"exploiting"`, and the layers' `"variances"`.

@@ -47,6 +47,16 @@ def test_absorbing_its_own_exploring_duels_gives_the_same_layers():
     np.testing.assert_allclose(absorbed.variances, state.variances, rtol=1e-3)
 
 
+def test_a_log_that_lacks_an_arm_still_names_the_best():
+    rng, scores = np.random.default_rng(0), np.array([0, 0.8, 0.3, -0.5])
+    for _ in range(8):
+        first, second = rng.integers(4, size=(2, 3000))
+        wins = rng.logistic(size=3000) < scores[first] - scores[second]
+        learner = jd.Learner(jd.policies.VACDB(), 5, horizon=4000)
+        learner.absorb(np.column_stack([first, second, wins]).tolist())
+        assert learner.best() == 1
+
+
 def test_nearly_deterministic_duels_give_a_smaller_radius():
     (_, noisy), (_, clear) = play([0.1, 0.0]), play([100.0, 0.0])
     assert clear.variances[0] < 0.6 * noisy.variances[0]
