@@ -1,5 +1,6 @@
 """`simulate`: labels what it is given, has the engine play it, stores it, and returns `Results`."""
 
+import itertools
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from jaxduel.config.labels import labelled
 from jaxduel.config.recipe import entries, phases
 from jaxduel.core import checks
 from jaxduel.core.contract import Environment, Policy
+from jaxduel.core.features import check_units_on
 from jaxduel.engine import dispatch, fingerprint, sizing
 from jaxduel.engine.dispatch import Unit, units_to_run
 from jaxduel.engine.plan import Plan, checkpoint_rounds, identify_jobs, make_plan
@@ -105,6 +107,8 @@ def checked_plan(
     """Refuses bad arguments, and a folder that holds a different experiment. Writes nothing."""
     env_by_label = labelled("envs", envs, Environment)
     policy_by_label = labelled("policies", policies, Policy)
+    for env, policy in itertools.product(env_by_label.values(), policy_by_label.values()):
+        check_units_on(env, policy)
     asked = described(env_by_label, policy_by_label, horizon, n_seeds, seed, checkpoints, record)
     if tile_size is not None:
         checks.check_integer("tile_size", tile_size, at_least=1)

@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from jaxduel.core import checks
 from jaxduel.core.messages import Option, OptionError
-from jaxduel.core.pytree import Pytree
+from jaxduel.core.pytree import Pytree, options
 
 
 @jax.tree_util.register_static
@@ -164,6 +164,13 @@ class Environment(Pytree, abc.ABC):
         """Arrays that `record=` can keep for each round, by name."""
         return {}
 
+    def features_to_rescale(self) -> Any:
+        """The user's `[n, d]` features, if policies see them at unit length; otherwise None.
+
+        A model whose options seem to be in their units is then refused.
+        """
+        return None
+
 
 class Model(Pytree, abc.ABC):
     """What a selection rule knows about the arms' scores. Without features, arms are one-hot."""
@@ -236,6 +243,18 @@ class Model(Pytree, abc.ABC):
             f"{type(self).__name__} cannot weigh its duels, as this policy needs: "
             "give it an init_weighted method, or use Logistic"
         )
+
+
+def models_of(node: Pytree) -> list[Model]:
+    """The models that a policy holds, at any depth."""
+
+    def is_part(value: Any) -> bool:
+        return isinstance(value, Policy | Model)
+
+    values = [getattr(node, field.name) for field in options(node).values()]
+    parts = filter(is_part, jax.tree.leaves(values, is_part))
+    inner = [model for part in parts for model in models_of(part)]
+    return [node, *inner] if isinstance(node, Model) else inner
 
 
 def require_duels(policy: Policy, spec: Spec) -> None:

@@ -4,12 +4,15 @@ The papers' constants, and so the defaults, assume that length. All of this is d
 becomes float32, in which an offset such as a Unix time would swamp the differences between arms.
 """
 
+import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxduel.core import checks
+from jaxduel.core.contract import Environment, Policy, models_of
 from jaxduel.core.matrices import array_module
 
 LONGEST = 8.0  # An arm that is still longer than this is an outlier, and is shortened to it.
@@ -18,7 +21,9 @@ _LEAST_SPREAD = 1 / 3  # Unit vectors that all point one way may spread as littl
 _FAINT = 0.05  # A column that varies by less than this share of the others is in other units.
 _LARGEST = 1e100  # Below this, squares are finite in float64.
 _JITTER = 1e-14  # Values that differ by less than this share differ only by rounding.
-_FEW_ROWS = 8
+_RARE = 1e-5  # So rarely may a column seem faint by chance.
+_USUAL_LENGTHSCALES = 0.25, 4  # These are taken to be meant for features of unit length,
+_POSSIBLE_LENGTHSCALES = 0.02, 20  # and none beyond these can be.
 
 
 class Scaling(NamedTuple):
@@ -65,9 +70,9 @@ def fit_scaling(features: Any, deviations: Any = None, slack: float = 1.0) -> Sc
         return ((size >= least / slack) & (size <= _BAND * slack**0.5)) | ~varies.any()
 
     usual_spread = xp.sqrt(xp.sum(spreads**2) / xp.maximum(varies.sum(), 1))
-    is_faint = varies & (spreads < _FAINT / slack * usual_spread)
-    # Among a few arms, a column can vary little by chance.
-    is_even = ~is_faint.any() | (len(features) < _FEW_ROWS)
+    # Among n arms, a column varies by a share ε of the others with a chance of about εⁿ⁻¹.
+    faint = min(_FAINT, _RARE ** (1 / max(len(features) - 1, 1)))
+    is_even = ~(varies & (spreads < faint / slack * usual_spread)).any()
     is_off_centre = (xp.abs(centre) > slack / 2) & (_typical(features) > 1.05)
     spread = length(deviations)
     is_unit = is_about_1(length(features)) & is_about_1(spread, least=_LEAST_SPREAD)
@@ -77,6 +82,52 @@ def fit_scaling(features: Any, deviations: Any = None, slack: float = 1.0) -> Sc
     divisors = xp.where(varies, spreads, xp.inf)
     scale = divisors * xp.where(varies.any(), length(deviations / divisors), 1)
     return Scaling(xp.where(stays, 0, centre), xp.where(keeps_units, 1, scale))
+
+
+def check_units(policy: Policy, features: np.ndarray | None) -> None:
+    """Refuses a model's options that seem to be in the units of features that will be rescaled.
+
+    Args:
+        policy: It may hold any number of models.
+        features: `[n, d]` as given, or None if they are still to come.
+    """
+    for model in models_of(policy):
+        lengthscale, points = (getattr(model, x, None) for x in ("lengthscale", "inducing_points"))
+        if isinstance(lengthscale, Real) and _is_in_own_units(float(lengthscale), features):
+            option = f"lengthscale={lengthscale:g} seems"
+        elif (
+            isinstance(points, np.ndarray)
+            and not fit_scaling(points, slack=2).changes_nothing
+            and (features is None or not fit_scaling(features).changes_nothing)
+        ):
+            option = "inducing_points seem"
+        else:
+            continue
+        raise ValueError(
+            f"{type(model).__name__}'s {option} to be in your features' units, but the policy sees "
+            "them rescaled to unit length; leave that option out, or keep your own units with "
+            "rescale=False"
+        )
+
+
+def check_units_on(env: Environment, policy: Policy) -> None:
+    """`check_units`, if the environment rescales features whose values are known."""
+    if isinstance(features := env.features_to_rescale(), np.ndarray):
+        check_units(policy, features)
+
+
+def _is_in_own_units(lengthscale: float, features: np.ndarray | None) -> bool:
+    """Whether it is far from 1, or nearer to the features' own length than to 1."""
+    if _USUAL_LENGTHSCALES[0] <= lengthscale <= _USUAL_LENGTHSCALES[1] or lengthscale <= 0:
+        return False
+    is_far = not _POSSIBLE_LENGTHSCALES[0] <= lengthscale <= _POSSIBLE_LENGTHSCALES[1]
+    if features is None:
+        return is_far
+    scaling = fit_scaling(features)
+    if np.all(scaling.scale == 1):
+        return False
+    length = _typical(np.linalg.norm(features - scaling.centre, axis=1))
+    return is_far or abs(math.log(lengthscale / length)) < abs(math.log(lengthscale))
 
 
 def _typical(values: Any) -> Any:

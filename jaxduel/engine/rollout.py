@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from jaxduel.core.checks import check_instance
 from jaxduel.core.contract import Environment, Policy, Spec
+from jaxduel.core.features import check_units_on
 from jaxduel.engine.round import Run, play_and_record, start_run
 from jaxduel.engine.survey import checked_record, survey
 
@@ -43,6 +44,7 @@ def rollout(
     """
     check_instance("env", env, Environment)
     check_instance("policy", policy, Policy)
+    check_units_on(env, policy)
     spec = env.spec(horizon)
     offered = survey(env, policy, spec).traces
     return _rollout(env, policy, spec, key, checked_record(record, list(offered)))

@@ -89,6 +89,9 @@ class Linear(FeatureEnvironment):
             return super().diagnostics(state)
         return {"scores": state.scores + matmul(state.theta, jnp.asarray(self._centre, float))}
 
+    def features_to_rescale(self) -> Any:
+        return self.features if self.rescale else None
+
     def _draw_theta(self, key: jax.Array) -> jax.Array:
         if self.theta is not None:
             return jnp.asarray(self.theta, float)

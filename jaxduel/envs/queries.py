@@ -98,6 +98,9 @@ class Queries(ScoredEnvironment):
         state = QueriesState(documents, jnp.asarray(self._leads, float)[documents])
         return state, Context(t, jnp.asarray(self._shown, float)[documents])
 
+    def features_to_rescale(self) -> Any:
+        return self.features if self.rescale else None
+
     def diagnostics(self, state: QueriesState) -> dict[str, jax.Array]:
         return {"documents": state.documents}
 

@@ -14,14 +14,14 @@ import xarray as xr
 from jaxduel.config.labels import describe
 from jaxduel.core import checks
 from jaxduel.core.contract import Policy, Spec
-from jaxduel.core.features import fit_scaling
+from jaxduel.core.features import check_units, fit_scaling
 from jaxduel.data.datasets import ComparisonData
 from jaxduel.learner import history, saved
 from jaxduel.learner.arms import Arms, Name, Names, in_run_precision
 from jaxduel.learner.history import Rounds
 from jaxduel.learner.queries import Answer, Outstanding, Query, ranks_of
-from jaxduel.learner.scaler import Scaler, check_options_suit_unit_length, is_due, sample_of
-from jaxduel.learner.stepper import Stepper, models_of
+from jaxduel.learner.scaler import Scaler, is_due, sample_of
+from jaxduel.learner.stepper import Stepper
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -85,13 +85,11 @@ class Learner:
             dim = features.shape[1]
         spec = Spec(len(named.names), horizon, dim, subset_size, n_ranked, fixed_arms)
         if rescale and dim is not None:
-            scaling = None if features is None else fit_scaling(features)
-            if not (scaling and scaling.changes_nothing):
-                check_options_suit_unit_length(models_of(policy))
-            if scaling:
-                features = scaling.applied(features)
-            else:
+            check_units(policy, features)
+            if features is None:
                 scaler = Scaler.first(dim)
+            else:
+                features = fit_scaling(features).applied(features)
         features = None if features is None else in_run_precision(features)
         stepper = Stepper(policy, spec, int(seed), features)
         if stepper.counts_by_arm:

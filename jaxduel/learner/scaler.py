@@ -6,7 +6,6 @@ constant. So the history keeps features as given, and the scaling is fitted to i
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,6 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 _TOLERANCE = 0.25
 # n arms have a slack of 1 + this/n², so that a first few do not seem off the unit scale by chance.
 _SLACK = 200
-_LENGTHSCALES = 0.02, 20  # No other can be meant for features of unit length.
 
 
 class Scaler(NamedTuple):
@@ -97,23 +95,6 @@ def are_linear(models: Sequence[Model]) -> bool:
         type(model).__module__.startswith("jaxduel.") and not hasattr(model, "lengthscale")
         for model in models
     )
-
-
-def check_options_suit_unit_length(models: Sequence[Model]) -> None:
-    """Refuses options that are plainly in the user's units, which a scaling would make wrong."""
-    least, most = _LENGTHSCALES
-    for model in models:
-        lengthscale, points = (getattr(model, x, None) for x in ("lengthscale", "inducing_points"))
-        if isinstance(lengthscale, Real) and not least <= float(lengthscale) <= most:
-            option = f"lengthscale={lengthscale:g} is"
-        elif isinstance(points, np.ndarray) and not fit_scaling(points, slack=2).changes_nothing:
-            option = "inducing_points are"
-        else:
-            continue
-        raise ValueError(
-            f"{type(model).__name__}'s {option} not for features of unit length, which a Learner "
-            "makes of yours; leave that option out, or pass rescale=False to keep your own units"
-        )
 
 
 def _fit(sample: np.ndarray, is_linear: bool) -> tuple[Scaling, np.ndarray]:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.tree_util import keystr
 
-from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec
+from jaxduel.core.contract import Context, Feedback, Model, Policy, Spec, models_of
 from jaxduel.core.pytree import Pytree, options
 from jaxduel.engine.fingerprint import program_digest
 from jaxduel.engine.sizing import tree_bytes
@@ -214,14 +214,6 @@ def constants_of(node: Pytree, own: Callable[[Any], dict[str, Any]]) -> dict[str
             for name, value in constants_of(part, own).items() if _is_part(part) else ():
                 constants[f"{option}{keystr(path)}.{name}"] = value
     return constants
-
-
-def models_of(node: Pytree) -> list[Model]:
-    """The models that a policy holds, at any depth."""
-    values = [getattr(node, field.name) for field in options(node).values()]
-    parts = filter(_is_part, jax.tree.leaves(values, _is_part))
-    inner = [model for part in parts for model in models_of(part)]
-    return [node, *inner] if isinstance(node, Model) else inner
 
 
 def with_constants(node: Any, constants: dict[str, Any], prefix: str = "") -> Any:

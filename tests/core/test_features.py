@@ -1,9 +1,13 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 
-from jaxduel.core.features import LONGEST, feature_array, fit_scaling
+import jaxduel as jd
+from jaxduel.core.features import LONGEST, check_units_on, feature_array, fit_scaling
+from jaxduel.models import GaussianProcess, Neural
 
 RNG = np.random.default_rng(0)
 NORMAL = RNG.normal(size=(200, 5))
@@ -43,6 +47,39 @@ def test_units_make_no_difference(factor, offset):
 
 def test_one_faint_column_is_brought_up_to_the_others():
     np.testing.assert_allclose(shown(SPHERE * [1, 1, 1, 1, 0.01]), shown(1000 * SPHERE), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_arms", [3, 5, 7])
+def test_a_faint_column_counts_among_a_few_arms_too(n_arms):
+    ratings, costs = np.linspace(3, 5, n_arms), np.roll(np.linspace(1e-4, 3e-3, n_arms), 1)
+    spreads = np.ptp(shown(np.column_stack([ratings, costs])), axis=0)
+    assert spreads[1] == pytest.approx(spreads[0])
+
+
+@pytest.mark.parametrize(
+    ("model", "features", "is_refused"),
+    [
+        (GaussianProcess(1e5), 2e5 * SPHERE, True),
+        (GaussianProcess(0.015), 0.03 * SPHERE, True),
+        (Neural(lengthscale=5), RNG.normal(size=(200, 25)), True),
+        (GaussianProcess(inducing_points=SPHERE + 5), SPHERE + 5, True),
+        (GaussianProcess(0.1), 2e5 * SPHERE, False),
+        (GaussianProcess(100), SPHERE + 5, False),
+        (GaussianProcess(inducing_points=SPHERE + 5), SPHERE, False),
+    ],
+)
+def test_options_in_the_units_of_rescaled_features_are_refused(model, features, is_refused):
+    policy, zeros = jd.policies.MaxInP(model=model), np.zeros(len(features))
+    for make in (jd.envs.Linear, partial(jd.envs.Queries, labels=zeros, query_ids=zeros)):
+        check_units_on(make(features=features, rescale=False), policy)
+        env = make(features=features)
+        if not is_refused:
+            check_units_on(env, policy)
+            continue
+        with pytest.raises(ValueError, match="rescale=False"):
+            jd.simulate(env, policy, horizon=9, n_seeds=1)
+        with pytest.raises(ValueError, match="rescale=False"):
+            jd.rollout(env, policy, jd.run_key(0, 0), 9)
 
 
 @pytest.mark.parametrize("offset", [1, 5, -1.7e9])
