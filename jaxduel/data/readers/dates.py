@@ -53,13 +53,13 @@ def read_dates(table: Table, options: ReadOptions) -> tuple[Dates, Dates, ValueE
             advice = " to read; name the column, as in ", Option("columns", {"date": ...})
             given = Option("date_format", options.date_format)
             raise OptionError(f"{table.source} has no dates for ", given, *advice)
-        return None, None, None
+        return None, None, _split_dates(table, options)
     column, dates, doubtful = table.column("date"), None, None
     is_named = options.date_format or "date" in options.columns
     if keyword(column.name) in MAYBE_DATES and not is_named:
         start = dataclasses.replace(column, cells=column.cells.iloc[:100])
         if all(np.isnat(each).all() for each in _parsed(start, _formats_of(start)).values()):
-            return None, None, None
+            return None, None, _split_dates(table, options)
     try:
         readings, fault = _readings(table, options.date_format)
         dates = None if fault else readings[0]
@@ -79,6 +79,12 @@ def read_dates(table: Table, options: ReadOptions) -> tuple[Dates, Dates, ValueE
         raise fault
     warnings.warn(OptionWarning(fault, f". The log is read without its {lost}"), stacklevel=2)
     return dates, doubtful, fault
+
+
+def _split_dates(table: Table, options: ReadOptions) -> ValueError | None:
+    if "date" in options.columns or not {"year", "month"} <= set(map(keyword, table.header)):
+        return None
+    return OptionError(f"{table.source} has its years and months apart; join them in one column")
 
 
 def _readings(table: Table, given: str | None) -> tuple[list[np.ndarray], ValueError | None]:

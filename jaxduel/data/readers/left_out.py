@@ -13,7 +13,7 @@ from jaxduel.data.readers.log_table import Column, Table
 from jaxduel.data.readers.names import Arms
 from jaxduel.data.readers.outcomes import is_graded
 
-_NO_RESULT = {*VOIDING_FLAGS, "error", "noresult", "nocontest", "notplayed", "unplayed"}
+_NO_RESULT = {*VOIDING_FLAGS, "noresult", "nocontest", "notplayed", "unplayed"}
 _NOT_YET = {"scheduled", "timed", "pending", "upcoming", "notstarted", "live", "inplay", "paused"}
 _NOT_YET |= {"inprogress", "suspended", "timeout", "rejected", "ppd", "pst", "canc", "abd"}
 _PLAYED = {"", "finished", "final", "complete", "completed", "played", "ended", "fulltime", "ft"}

@@ -33,12 +33,13 @@ ARM_WORDS = (
 TIE_WORDS = ("tie", "ties", "draw", "draws", "bothbad", "tiebothbad", "tiesbothbad")
 RESULT_WORDS = ("outcome", "result", "ftr", "res")
 SCORE_CELL_WORDS = ("score", "ft", "fulltime", "finalscore")
+LOSER_WORDS = ("loser", "losingteam", "losername")
 _VERDICTS = ("winner", "preference", "preferred", "choice", "vote", "verdict", "win")
 _LABELS = ("winner", *RESULT_WORDS, *_VERDICTS[1:], "label", *SCORE_CELL_WORDS)  # best first
 VOIDING_FLAGS = (
     *("cancelled", "canceled", "postponed", "abandoned", "void", "invalid", "failed"),
     *("exclude", "excluded", "skip", "skipped", "ignore", "ignored", "discard", "discarded"),
-    *("deleted", "removed", "duplicate"),
+    *("deleted", "removed", "duplicate", "error"),
 )
 _DUELS = ("match", "game", "battle", "duel", "comparison", "vote", "fixture")
 ID_WORDS = (*(f"{word}id" for word in _DUELS[::-1]), "id", "uuid")
@@ -63,7 +64,7 @@ _MAYBE_COUNT = (
     "(count|cnt|freq|frequency|weight|wt|wgt)s?"
 )
 _STATUS = (
-    f"({_DUEL}|event|task|review|result|is)?(status(short|long|type|name)?|state|anony|anonymous"
+    f"({_DUEL}|event|task|review|result|is|has)?(status(short|long|type|name)?|state|anony|anonymous"
     f"|valid|played|finished|completed|included?|keep|{'|'.join(VOIDING_FLAGS)})"
 )
 _MAYBE_ID = f"({_DUEL})(no|num|number|id)|(event|row|record)id"
@@ -254,7 +255,7 @@ def _find_outcomes(columns: _Columns) -> None:
             columns.find_all("winner", ("g1winner", "g2winner"))
         words = _VERDICTS if columns.has(*SCORES) else _LABELS
         columns.find_best("winner", ["winner"] if columns.has(*TALLIES) else words)
-        columns.find_all("check", [*_LABELS, *columns.like(_SECOND_VERDICT)])
+        columns.find_all("check", [*_LABELS, *LOSER_WORDS, *columns.like(_SECOND_VERDICT)])
         # With a chance for each side, as in a forecast, the first's may leave out draws.
         chances = ("p", "prob", "probability", "winprob")
         ours, theirs = (set().union(*(sided(two[i], chances) for two in sides)) for i in (0, 1))

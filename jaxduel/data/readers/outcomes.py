@@ -10,6 +10,7 @@ from jaxduel.core.messages import Option, spelling
 from jaxduel.data.readers.cells import ReadOptions, label, quoted, unclear_marks
 from jaxduel.data.readers.log_columns import (
     ARM_WORDS,
+    LOSER_WORDS,
     SCORE_CELL_WORDS,
     SCORES,
     SIDES,
@@ -65,7 +66,8 @@ def first_shares(table: Table, arms: Arms, options: ReadOptions, drawn: np.ndarr
 
 
 def _choosing(column: Column) -> Option:
-    return Option("columns", {column.role.replace("check", "winner"): column.name[:40]})
+    role = "loser" if keyword(column.name) in LOSER_WORDS else "winner"
+    return Option("columns", {column.role.replace("check", role): column.name[:40]})
 
 
 def _verdicts(
@@ -92,7 +94,9 @@ def _verdicts(
             is_best = False
     for column in [] if "loser" in table.columns else table.having("check"):
         if not column.is_numeric and len(column.distinct[1]) < 2 * MAX_ARMS:  # or it is free text
-            shares = _labelled(table, column, arms, options._replace(outcomes={}), drawn)
+            letters = {"w": "first", "l": "second"} if "w" in map(label, column.distinct[1]) else {}
+            shares = _labelled(table, column, arms, options._replace(outcomes=letters), drawn)
+            shares = 1 - shares if keyword(column.name) in LOSER_WORDS else shares
             is_score = keyword(column.name) in SCORE_CELL_WORDS
             yield column, np.where(is_score & (shares == 0.5), np.nan, shares)
 

@@ -366,3 +366,31 @@ def test_random_logs_with_hostile_text_give_back_their_tallies(read_text, rows, 
             wins[other, one] += quarters / 4 * (1 - SHARES[winner])
     np.testing.assert_array_equal(data.wins, wins)
     assert len(data.score) + sum(data.left_out.values()) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("header", "agrees", "disagrees"),
+    [
+        (f"{VOTES},loser", "ash,oak,ash,oak", "ash,oak,ash,ash"),
+        (f"{MATCHES},result", "ash,oak,2,1,W", "ash,oak,1,2,W"),
+        (f"{VOTES},result", "ash,oak,left,W", "ash,oak,left,L"),
+    ],
+)
+def test_a_loser_or_a_letter_must_agree_with_the_outcome(read_text, header, agrees, disagrees):
+    check(read_text(lines(f"{header} / {agrees} / {agrees}")), 2, 0)
+    with pytest.raises(ValueError, match="disagrees with"):
+        read_text(lines(f"{header} / {agrees} / {disagrees}"))
+
+
+def test_a_row_flagged_as_an_error_is_left_out(read_text):
+    data = read_text(lines(f"{VOTES},has_error / ash,oak,left,false / ash,oak,right,true"))
+    check(data, 1, 0, {"has_error is true": 1})
+
+
+@pytest.mark.parametrize("columns", ["year,month,day", "Year,Month,round"])
+def test_dates_in_several_columns_leave_the_order_open(read_text, columns):
+    text = lines(f"{columns},winner,loser / 2024,6,1,ash,oak / 2024,1,1,oak,ash")
+    check(data := read_text(text), 1, 1)
+    with pytest.raises(ValueError, match="years and months apart"):
+        data.time_order()
+    assert read_text(text, columns={"date": None}).date_fault is None
