@@ -81,15 +81,24 @@ def precision(names: Iterable[str]) -> None:
             ]
             distance = abs(single.mean() - double.mean()) / np.hypot(*errors)
             sizes = f"{problem[0]}, {problem[1]}"
-            rows.append([name, sizes, str(np.isnan(single).sum()), *means, f"{distance:.1f}"])
-    header = ["Policy", "K, d", "Failed of 8", "float32", "x64", "Standard errors apart"]
+            rows.append(
+                [
+                    name,
+                    sizes,
+                    f"{np.isnan(single).sum()} of {len(single)}",
+                    *means,
+                    f"{distance:.1f}",
+                ]
+            )
+    header = ["Policy", "K, d", "Failed", "float32", "x64", "Standard errors apart"]
     print_table("Mean regret ± its standard error at T=10⁶, on fixed arms", header, rows)
 
 
 def _long_regrets(name: str, problem: tuple, x64: bool) -> np.ndarray:
+    n_seeds = 4 if name in ("StaD", "StaDPlusPlus", "VACDB") else 8  # They keep ten models each.
     with jax.enable_x64(x64):
         env, policy = _env(name, problem), POLICIES[name]
-        results = jd.simulate(env, policy, horizon=10**6, n_seeds=8, tile_size=8)
+        results = jd.simulate(env, policy, horizon=10**6, n_seeds=n_seeds, tile_size=n_seeds)
     return results.regret.values[0, 0, :, -1]
 
 

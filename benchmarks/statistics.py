@@ -18,10 +18,11 @@ def _pools() -> dict[str, np.ndarray]:
     """The final regrets of a policy and of a rival, as `[2, run]`."""
     policies = jd.policies
     linear = jd.envs.Linear(n_arms=20, dim=5, theta_norm=3.0, fixed_arms=True)
+    locking = policies.MaxInP(eta=2.5)  # This η is small enough to give a heavy tail.
     problems = {
         "DoubleTS, RUCB": (jd.envs.RandomMatrix(8), [policies.DoubleTS(), policies.RUCB()]),
-        "MaxInP, DuelingTS": (linear, [policies.MaxInP(), policies.DuelingTS()]),
-        "SelfSparring, MaxInP": (linear, [policies.SelfSparring(), policies.MaxInP()]),
+        "MaxInP, DuelingTS": (linear, [locking, policies.DuelingTS()]),
+        "SelfSparring, MaxInP": (linear, [policies.SelfSparring(), locking]),
     }
     pools = {"Normal": np.random.default_rng(0).normal(100, 10, (2, _POOL))}
     for name, problem in problems.items():

@@ -87,8 +87,8 @@ def default_policies(specs, paths=()):
 
 
 def test_default_policies_suit_every_problem(matrix_file):
-    assert default_policies([]) == ["MaxInP", "RUCB", "Uniform"]
-    assert default_policies(["linear"]) == ["MaxInP", "Uniform"]
+    assert default_policies([]) == ["MaxInP", "StaD", "RUCB", "Uniform"]
+    assert default_policies(["linear"]) == ["MaxInP", "StaD", "Uniform"]
     assert default_policies([], [matrix_file]) == ["RUCB", "Uniform"]
     assert default_policies(["linear"], [matrix_file]) == ["Uniform"]
     assert default_policies(["linear:fixed_arms=true,subset_size=3"]) == ["Uniform"]

@@ -211,7 +211,11 @@ def test_constants_reach_policies_in_a_tuple_and_run_no_constructor_again():
             vars(self)["gain"] = 2 * self.gain
 
     played = learner_of(Team(parts=(jd.policies.MaxInP(), jd.policies.SAVAGE())))._stepper
-    assert played.constants == {"parts[0].explore_rounds": 5, "parts[1].delta": 1 / 200}
+    assert played.constants == {
+        "parts[0].eta": 3.0,
+        "parts[0].explore_rounds": 5,
+        "parts[1].delta": 1 / 200,
+    }
     assert (played._setup.policy.gain, played._setup.policy.parts[0].explore_rounds) == (2, 5)
 
 

@@ -43,7 +43,7 @@ def test_every_combination_is_an_ordinary_object():
     assert type(policies) is list and {type(policy) for policy in policies} == {MaxInP}
     settings = [(each.eta, each.model.ridge, each.explore_rounds) for each in policies]
     assert settings == [(1, 1, 7), (1, 3, 7), (2.5, 1, 7), (2.5, 3, 7)]
-    plain = MaxInP(explore_rounds=7)
+    plain = MaxInP(eta=2.0, explore_rounds=7)
     assert jax.tree.structure(policies[0]) == jax.tree.structure(plain)
     assert describe(policies[2]) == "MaxInP(eta=2.5, explore_rounds=7, model=Logistic(ridge=1))"
 
