@@ -84,6 +84,17 @@ def test_the_default_eta_grows_with_the_problem_and_a_given_one_does_not(cls):
     assert "eta" not in cls(eta=2.0).default_constants(jd.Spec(7, 10**6, 3))
 
 
+@pytest.mark.parametrize("cls", [P.MaxInP, P.VACDB, P.CoLSTIM])
+def test_a_discounted_models_memory_takes_the_horizons_place_in_eta(cls):
+    def eta(horizon, discount=1.0):
+        policy = cls(model=jd.models.Logistic(discount=discount))
+        return float(policy.default_constants(jd.Spec(7, horizon, 3))["eta"])
+
+    assert eta(10**6, 0.998) == pytest.approx(eta(500))
+    assert eta(10**6, 0.9999) == pytest.approx(eta(10**4), rel=1e-3)
+    assert eta(5000, 0.9999) == pytest.approx(eta(5000))
+
+
 @pytest.mark.parametrize("cls", [P.MaxInP, P.StaD, P.StaDPlusPlus, P.CoLSTIM])
 def test_the_default_warm_up_is_at_most_a_tenth_of_the_horizon(cls):
     specs = [jd.Spec(7, 100, dim=300), jd.Spec(300, 100), jd.Spec(7, 100, dim=3)]

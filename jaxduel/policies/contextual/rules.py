@@ -30,8 +30,12 @@ class GrowingEta(NamedTuple):
     short: float
     growth: float
 
-    def on(self, spec: Spec) -> float:
+    def on(self, spec: Spec, model: Model = Logistic()) -> Any:
         size = math.sqrt(math.log(spec.n_arms * (spec.dim or spec.n_arms)))
+        if isinstance(model, Logistic) and model._forgets:
+            # A lock lasts only as long as the model's memory, so that takes the place of T.
+            memory = 1 / jnp.maximum(1 - model.discount, 1 / spec.horizon)
+            return self.short + self.growth * size * jnp.log(jnp.maximum(memory / 1500, 1))
         return self.short + self.growth * size * math.log(max(spec.horizon / 1500, 1))
 
 
@@ -85,7 +89,7 @@ class ConfidenceRule(Policy):
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
         t0 = min(spec.dim or spec.n_arms, math.ceil(spec.horizon / 10))
-        return where_none(self, eta=self._default_eta.on(spec), explore_rounds=t0)
+        return where_none(self, eta=self._default_eta.on(spec, self.model), explore_rounds=t0)
 
     def _eta(self, spec: Spec) -> float:
         return option_values(self, spec, "eta")[0]

@@ -112,8 +112,8 @@ class VACDB(Policy):
                 raise ValueError("give eta or kappa, not both: each sets the radius")
 
     def default_constants(self, spec: Spec) -> dict[str, Any]:
-        eta = where_none(self, eta=self._default_eta.on(spec)) if self.kappa is None else {}
-        return eta | where_none(self, n_layers=n_stages(spec))
+        eta = where_none(self, eta=self._default_eta.on(spec, self.model))
+        return (eta if self.kappa is None else {}) | where_none(self, n_layers=n_stages(spec))
 
     def init(self, key: jax.Array, spec: Spec) -> VACDBState:
         """Starts one model for each layer. Refuses queries of more than two arms."""
