@@ -1,4 +1,4 @@
-"""How the contextual policies' regret grows under their defaults. Nothing here is timed.
+"""How the contextual policies' regret grows under their defaults. It takes about 45 core-minutes.
 
 The problems and the seed had no part in choosing the defaults; see `tune_contextual`.
 """
