@@ -1,12 +1,10 @@
-from functools import partial
-
 import jax
 import numpy as np
 import pytest
 
 import jaxduel as jd
 from jaxduel.models import AdaptiveLogistic
-from tests.models.test_logistic import D, K, duels, gap_variances
+from tests.models.test_logistic import D, K, duels, gap_variances, learn
 from tests.policies.contextual.runs import regrets
 from tests.reference import adaptive_logistic as reference
 
@@ -14,17 +12,8 @@ P = jd.policies
 DISCOUNTS, N = (1.0, 0.995, 0.98), 600
 
 
-@partial(jax.jit, static_argnames="fixed_arms")
-def learn(model, features, arms, ranks, fixed_arms):
-    def step(state, row):
-        t, features, arms, ranks = row
-        state = model.update(state, jd.Context(t, features), arms, jd.Feedback(ranks))
-        later = jd.Context(t + 1, features)
-        answers = model.scores(state, later), model.squared_widths(state, later)
-        return state, (*answers, state.weights, model.diagnostics(state)["memory"])
-
-    state = model.init(jax.random.key(0), jd.Spec(K, N, D, fixed_arms=fixed_arms))
-    return jax.lax.scan(step, state, (np.arange(N), features, arms, ranks))[1]
+def weights_and_memory(model, state):
+    return state.weights, model.diagnostics(state)["memory"]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +23,8 @@ def test_follows_the_reference_through_a_flip(fixed_arms, exact, error):
     (features, arms, ranks), z, y = duels(N, fixed_arms)
     ranks[N // 2 :], y[N // 2 :] = ranks[N // 2 :, ::-1].copy(), 1 - y[N // 2 :]
     model = AdaptiveLogistic(2.0, exact, discounts=DISCOUNTS[::-1], share=0.002, probe_every=7)
-    scores, widths, weights, memory = map(np.array, learn(model, features, arms, ranks, fixed_arms))
+    _, rounds = learn(model, features, arms, ranks, fixed_arms, also=weights_and_memory)
+    scores, widths, weights, memory = map(np.array, rounds)
     expected = reference.AdaptiveLogistic(D, DISCOUNTS, share=0.002, ridge=2.0)
     for t in range(N):
         expected.add(z[t], y[t])

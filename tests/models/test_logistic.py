@@ -25,15 +25,16 @@ def duels(n, fixed_arms, scale=1.0):
     return (features, arms, ranks), z, np.where(tied, 0.5, won)
 
 
-@partial(jax.jit, static_argnames="fixed_arms")
-def learn(model, features, arms, ranks, fixed_arms):
-    """The final state, and the scores and squared widths after each round."""
+@partial(jax.jit, static_argnames=["fixed_arms", "also"])
+def learn(model, features, arms, ranks, fixed_arms, also=lambda model, state: ()):
+    """The final state, and the scores, squared widths and `also`'s values after each round."""
 
     def step(state, row):
         t, features, arms, ranks = row
         state = model.update(state, jd.Context(t, features), arms, jd.Feedback(ranks))
         later = jd.Context(t + 1, features)
-        return state, (model.scores(state, later), model.squared_widths(state, later))
+        answers = model.scores(state, later), model.squared_widths(state, later)
+        return state, (*answers, *also(model, state))
 
     spec = jd.Spec(K, len(arms), features.shape[-1], fixed_arms=fixed_arms)
     rows = (jnp.arange(len(arms)), features, arms, ranks)

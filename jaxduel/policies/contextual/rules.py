@@ -32,11 +32,12 @@ class GrowingEta(NamedTuple):
 
     def on(self, spec: Spec, model: Model = Logistic()) -> Any:
         size = math.sqrt(math.log(spec.n_arms * (spec.dim or spec.n_arms)))
+        log_ratio: Any = math.log(max(spec.horizon / 1500, 1))
         if isinstance(model, Logistic) and model._forgets:
             # A lock lasts only as long as the model's memory, so that takes the place of T.
             memory = 1 / jnp.maximum(1 - model.discount, 1 / spec.horizon)
-            return self.short + self.growth * size * jnp.log(jnp.maximum(memory / 1500, 1))
-        return self.short + self.growth * size * math.log(max(spec.horizon / 1500, 1))
+            log_ratio = jnp.log(jnp.maximum(memory / 1500, 1))
+        return self.short + self.growth * size * log_ratio
 
 
 class OneModelPolicy(Policy):
